@@ -30,13 +30,13 @@ def random_problem(seed, flows, links, hops):
 
 def assert_fair(routes, capacity, rates):
     """No link is over its capacity, and every flow has a full link on which it is the fastest."""
-    shares = routes.toarray()
-    moving = shares.any(axis=1)
-    load = rates[moving] @ shares[moving]
+    flow, link = routes.nonzero()
+    load = np.bincount(link, routes.data * rates[flow], len(capacity))
     assert (load <= capacity * (1 + 1e-9)).all()
-    fastest = np.where(shares > 0, rates[:, None], 0).max(axis=0)
-    held = (shares > 0) & (load >= capacity * (1 - 1e-9)) & (rates[:, None] >= fastest * (1 - 1e-9))
-    assert held.any(axis=1)[moving].all()
+    fastest = np.zeros(len(capacity))
+    np.maximum.at(fastest, link, rates[flow])
+    full = load >= capacity * (1 - 1e-9)
+    assert set(flow[full[link] & (rates[flow] >= fastest[link] * (1 - 1e-9))]) == set(flow)
 
 
 @given(problems())
@@ -61,10 +61,15 @@ def test_finish_times_equal_a_fresh_solve_at_every_event(problem, data):
     assert found == pytest.approx(expected, rel=1e-9)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_rates_are_fair_when_links_are_too_many_for_one_heap(seed):
-    routes, capacity, _ = random_problem(seed, flows=1500, links=1200, hops=3)
-    assert_fair(matrix(routes, 1200), capacity, max_min_rates(matrix(routes, 1200), capacity))
+@pytest.mark.parametrize(("flows", "links"), [(1500, 1200), (30_000, 40_000), (60_000, 8000)])
+@pytest.mark.parametrize("ties", [True, False])
+def test_rates_are_fair_when_links_are_too_many_for_one_heap(flows, links, ties):
+    random = np.random.default_rng(flows)
+    shares = np.ones(3 * flows) if ties else random.uniform(0.1, 1, 3 * flows)
+    places = np.repeat(np.arange(flows), 3), random.integers(links, size=3 * flows)
+    routes = csr_array((shares, places), shape=(flows, links))
+    capacity = np.ones(links) if ties else random.uniform(1, 3, links)
+    assert_fair(routes, capacity, max_min_rates(routes, capacity))
 
 
 @pytest.mark.parametrize(("links", "equal"), [(150, False), (20, False), (60, True)])

@@ -9,19 +9,25 @@ import numpy as np
 
 from ..model.arrays import Bools, Floats, Ints
 from ..model.compiled import kernel, step
-from .problem import CEILING, FLOOR, LEFT, OPEN, WEIGHT, Filling, Problem
+from ..model.prefetch import prefetch
+from .problem import AHEAD, CEILING, FLOOR, LEFT, OPEN, SHORT, WEIGHT, Filling, Problem
 
 _SMALL = 512
 """With no more items than this, they all go on the heap."""
+_SAME = 1 + 1e-15
 
 
 @kernel
 def fill_all(problem: Problem, state: Filling, running: Ints) -> None:
     """Max-min rates of the running flows, in O(entries + links log links)."""
-    links = state.links
+    links, last = state.links, problem.row_start[problem.flows] - 1
     for flow in running:
         state.open[flow] = True
         for entry in range(problem.row_start[flow], problem.row_start[flow + 1]):
+            prefetch(problem.column_end, problem.row_link[min(entry + AHEAD, last)])
+            soon = problem.column_end[problem.row_link[min(entry + AHEAD // 2, last)]]
+            prefetch(problem.column_flow, soon)
+            prefetch(problem.column_share, soon)
             link = problem.row_link[entry]
             place = problem.column_end[link]
             problem.column_flow[place], problem.column_share[place] = flow, problem.row_share[entry]
@@ -34,9 +40,12 @@ def fill_all(problem: Problem, state: Filling, running: Ints) -> None:
         links[link, OPEN] = problem.column_end[link] - problem.column_start[link]
         links[link, FLOOR] = weight * 1e-4
         state.items[link] = link
-    for index in range(len(running)):
-        state.items[problem.links + index] = -1 - running[index]
-    fill(problem, state, problem.links + len(running))
+    count = problem.links
+    for flow in running:
+        if problem.ceiling[flow] < np.inf or problem.row_start[flow] == problem.row_start[flow + 1]:
+            state.items[count] = -1 - flow
+            count += 1
+    fill(problem, state, count)
 
 
 @step
@@ -60,10 +69,12 @@ def fill(problem: Problem, state: Filling, count: int) -> None:
                 size += 1
         for index in range(size // 2 - 1, -1, -1):
             _sink(levels, heap, size, index, levels[index], heap[index])
+        while size > _SMALL:
+            size, water = _take_batch(problem, state, size, limit, water)
         while size:
             item = heap[0]
             level = _level(links, is_open, ceiling, item)
-            if levels[0] * (1 + 1e-15) < level <= limit:
+            if levels[0] * _SAME < level <= limit:
                 _sink(levels, heap, size, 0, level, item)
                 continue
             if 0 <= level <= limit:
@@ -72,6 +83,62 @@ def fill(problem: Problem, state: Filling, count: int) -> None:
             size -= 1
             _sink(levels, heap, size, 0, levels[size], heap[size])
         count = live if limit < np.inf else 0
+
+
+@step
+def _take_batch(
+    problem: Problem, state: Filling, size: int, limit: float, water: float
+) -> tuple[int, float]:
+    """The turns of the heap's lowest items, with their waits for memory overlapped."""
+    levels, heap, batch = state.heap_level, state.heap_item, state.batch_item
+    for index in range(AHEAD):
+        state.batch_level[index], batch[index] = levels[0], heap[0]
+        size -= 1
+        _sink(levels, heap, size, 0, levels[size], heap[size])
+    state.batch_level[AHEAD] = np.inf
+    _fetch(problem, state)
+    for index in range(AHEAD):
+        level = _level(state.links, state.open, problem.ceiling, batch[index])
+        if not 0 <= level <= limit:
+            continue
+        if level <= min(state.batch_level[index + 1], levels[0]) * _SAME:
+            water = max(water, level)
+            _freeze(problem, state, batch[index], water)
+        else:
+            _rise(levels, heap, size, level, batch[index])
+            size += 1
+    return size, water
+
+
+@step
+def _fetch(problem: Problem, state: Filling) -> None:
+    """Ask for what freezing the batch will read. Each stage finds the next one's addresses."""
+    batch, flows, count = state.batch_item, state.batch_flow, 0
+    for link in batch:
+        prefetch(state.links, link)
+        prefetch(problem.column_start, link)
+        prefetch(problem.column_end, link)
+    for link in batch:
+        if link >= 0:
+            prefetch(problem.column_flow, problem.column_start[link])
+    for link in batch:
+        if link >= 0 and state.links[link, OPEN]:
+            first = problem.column_start[link]
+            for place in range(first, min(problem.column_end[link], first + SHORT)):
+                flows[count] = flow = problem.column_flow[place]
+                count += 1
+                prefetch(problem.row_start, flow)
+                prefetch(state.open, flow)
+    for index in range(count):
+        flow = flows[index]
+        prefetch(problem.row_link, problem.row_start[flow])
+        prefetch(problem.row_share, problem.row_start[flow])
+        prefetch(state.rate, flow)
+        prefetch(state.bottleneck, flow)
+    for index in range(count):
+        first = problem.row_start[flows[index]]
+        for entry in range(first, min(problem.row_start[flows[index] + 1], first + SHORT)):
+            prefetch(state.links, problem.row_link[entry])
 
 
 @step
@@ -84,15 +151,17 @@ def _level(links: Floats, is_open: Bools, ceiling: Floats, item: int) -> float:
 
 @step
 def _low_level(levels: Floats, count: int) -> float:
-    """About the 15th percentile: the least level that 5 of 32 samples do not exceed."""
-    best, stride = np.inf, count // 32
+    """About the 15th percentile, but short of a large tie, which costs a heap nothing alone.
+
+    It is the greatest level that at most 5 of 32 samples do not exceed, or else the least sample.
+    """
+    least, best, stride = np.inf, -1.0, count // 32
     for sample in range(32):
         level, below = levels[sample * stride], 0
         for other in range(32):
             below += levels[other * stride] <= level
-        if below >= 5:
-            best = min(best, level)
-    return best
+        least, best = min(least, level), max(best, level if below <= 5 else -1.0)
+    return max(least, best)
 
 
 @step
@@ -105,6 +174,14 @@ def _sink(levels: Floats, heap: Ints, size: int, place: int, level: float, item:
             break
         levels[place], heap[place] = levels[child], heap[child]
         place = child
+    levels[place], heap[place] = level, item
+
+
+@step
+def _rise(levels: Floats, heap: Ints, place: int, level: float, item: int) -> None:
+    while place and levels[(place - 1) // 2] > level:
+        parent = (place - 1) // 2
+        levels[place], heap[place], place = levels[parent], heap[parent], parent
     levels[place], heap[place] = level, item
 
 

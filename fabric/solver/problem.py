@@ -6,6 +6,7 @@ import numpy as np
 
 from ..model.arrays import Bools, Floats, Ints, for_kernel
 from ..model.compiled import kernel
+from ..model.prefetch import prefetch
 from .records import Records, new_records
 
 LEFT, WEIGHT, OPEN, FLOOR = range(4)
@@ -13,6 +14,10 @@ LEFT, WEIGHT, OPEN, FLOOR = range(4)
 weight below which rounding could matter."""
 CEILING = -1
 """In `Filling.bottleneck`: the flow is held by a link that no other flow uses."""
+AHEAD = 32
+"""How many items ahead of their use the kernels ask for memory."""
+SHORT = 8
+"""How much of a row or column they ask for. Along a longer one the processor needs no hints."""
 
 
 class Problem(NamedTuple):
@@ -22,6 +27,7 @@ class Problem(NamedTuple):
     links: int
     """How many there are. The arrays may be longer."""
     ceiling: Floats
+    """Infinite where a shared link is as tight by itself."""
     capacity: Floats
     row_start: Ints
     row_link: Ints
@@ -44,6 +50,10 @@ class Filling(NamedTuple):
     """Links, and flows as `-1 - flow` for their ceilings."""
     heap_level: Floats
     heap_item: Ints
+    batch_level: Floats
+    batch_item: Ints
+    """Those just taken from the heap, in order."""
+    batch_flow: Ints
 
 
 def new_filling(problem: Problem, records: Records) -> Filling:
@@ -56,6 +66,9 @@ def new_filling(problem: Problem, records: Records) -> Filling:
         items=np.empty(items, np.int32),
         heap_level=np.empty(items),
         heap_item=np.empty(items, np.int32),
+        batch_level=np.empty(AHEAD + 1),
+        batch_item=np.empty(AHEAD, np.int32),
+        batch_flow=np.empty(AHEAD * SHORT, np.int32),
     )
 
 
@@ -89,25 +102,32 @@ def new_problem(
 def _keep_shared(
     problem: Problem, start: Ints, link: Ints, share: Floats, capacity: Floats, number: Ints
 ) -> int:
+    last = len(link) - 1
     for entry in range(len(link)):
+        prefetch(number, link[min(entry + AHEAD, last)])
         number[link[entry]] += 1
     # Shared links are numbered as the flows meet them, so that a flow's links lie near each other.
     # Until then `number` holds a link's users, and afterwards -1 less its number.
     kept = entries = used = 0
     for flow in range(problem.flows):
-        most = np.inf
+        alone = shared = np.inf
         for entry in range(start[flow], start[flow + 1]):
+            prefetch(number, link[min(entry + AHEAD, last)])
+            prefetch(capacity, link[min(entry + AHEAD, last)])
             if share[entry] > 0:
                 column = link[entry]
                 if number[column] > 1 and 0 < capacity[column] < np.inf:
                     problem.capacity[kept] = capacity[column]
                     problem.column_start[kept] = problem.column_end[kept] = entries
                     entries, number[column], kept = entries + number[column], -1 - kept, kept + 1
+                most = capacity[column] / share[entry]
                 if number[column] > 0:
-                    most = min(most, capacity[column] / share[entry])
+                    alone = min(alone, most)
                 else:
+                    shared = min(shared, most)
                     problem.row_link[used] = -1 - number[column]
                     problem.row_share[used] = share[entry]
                     used += 1
-        problem.ceiling[flow], problem.row_start[flow + 1] = most, used
+        problem.ceiling[flow] = alone if alone < shared else np.inf
+        problem.row_start[flow + 1] = used
     return kept
