@@ -6,6 +6,7 @@ import numpy as np
 
 from ..model.arrays import Floats, Hashes, Ints, expand, for_kernel, offsets, take_rows
 from ..model.compiled import kernel, step
+from ..model.prefetch import prefetch
 from .balls import EVERYTHING, VALID, Balls, Rule, label, new_balls, plan
 from .graph import Graph, Indices, mix
 from .hops import rank
@@ -46,6 +47,8 @@ class _Pairs(NamedTuple):
     key: Hashes
     vertex: Ints
     start: Ints
+    lane: Ints
+    """The row of `_Lanes.choice` that it is about to take, or -1."""
 
 
 class _Job(NamedTuple):
@@ -146,6 +149,7 @@ def _hash(
         np.empty(_TOGETHER, np.uint64),
         np.empty(_TOGETHER, np.int64),
         np.empty(_TOGETHER + 1, np.int64),
+        np.empty(_TOGETHER, np.int64),
     )
     for index in range(len(places)):
         top = label(graph, terminals, rule, balls, job.destination[places[index]], radius[index])
@@ -181,6 +185,13 @@ def _leave(
 ) -> int:
     """Give each queue pair its key, its first link and room for its path. Returns the top level."""
     legs, level, mark, valid, farthest = job.legs, balls.level, balls.mark, balls.clock[VALID], 0
+    sources = legs.source[first // job.qps : (first + count - 1) // job.qps + 1]
+    for source in sources:
+        prefetch(ports.start, source)
+    for source in sources:
+        prefetch(ports.vertex, ports.start[source])
+        prefetch(ports.direct, ports.start[source])
+        prefetch(ports.outward, ports.start[source])
     for pair in range(count):
         leg, lane = divmod(first + pair, job.qps)
         source, pinned = legs.source[leg], legs.source_port[leg]
@@ -210,16 +221,24 @@ def _cross(
     graph: Graph, balls: Balls, lanes: _Lanes, count: int, pairs: _Pairs, farthest: int, path: Ints
 ) -> None:
     for level in range(farthest, 1, -1):
+        for vertex in pairs.vertex[:count]:
+            prefetch(lanes.first, vertex)
+            prefetch(lanes.size, vertex)
+            if lanes.listed[vertex] != balls.mark[vertex]:
+                for edge in range(graph.start[vertex], graph.start[vertex + 1], 16):
+                    prefetch(graph.head, edge)
         for pair in range(count):
-            vertex = pairs.vertex[pair]
+            vertex, pairs.lane[pair] = pairs.vertex[pair], -1
             if balls.level[vertex] == level:
                 if lanes.listed[vertex] != balls.mark[vertex]:
                     _list_lanes(graph, balls, lanes, vertex)
-                lane = lanes.first[vertex] + _pick(
-                    pairs.key[pair], vertex, np.int64(lanes.size[vertex])
-                )
-                path[pairs.start[pair + 1] - level] = lanes.choice[lane, 0]
-                pairs.vertex[pair] = lanes.choice[lane, 1]
+                choice = _pick(pairs.key[pair], vertex, np.int64(lanes.size[vertex]))
+                pairs.lane[pair] = lanes.first[vertex] + choice
+                prefetch(lanes.choice, pairs.lane[pair])
+        for pair in range(count):
+            if pairs.lane[pair] >= 0:
+                path[pairs.start[pair + 1] - level] = lanes.choice[pairs.lane[pair], 0]
+                pairs.vertex[pair] = lanes.choice[pairs.lane[pair], 1]
 
 
 @step
