@@ -16,3 +16,13 @@ def test_rates_of_faults_and_the_values_of_flags_are_listed(cli):
         row["name"]: row["mtbi_gpu_hours"] for row in cli("list", "--json").json["reliability"]
     }
     assert (rates["prometheus-47k"], rates["prometheus-2025-peak"]) == (47_000, 192)
+
+
+def test_a_printed_rate_of_faults_reads_back_as_the_preset(cli, tmp_path):
+    for name in (name for name in preset_names() if name.startswith("prometheus")):
+        (tmp_path / "mine.yaml").write_text(cli("list", name).out)
+        mine, named = (
+            cli("spares", "--gpus=4096", "--preset", preset, "--json").json
+            for preset in (tmp_path / "mine.yaml", name)
+        )
+        assert mine | {"settings": None} == named | {"settings": None}

@@ -241,3 +241,30 @@ def test_every_figure_of_a_preset_says_where_it_stands(preset):
                 if re.search(r": \[?\d", code) and not mark.search(line):
                     unmarked.append(line)
     assert [line for line in unmarked if not line.startswith("description")] == []
+
+
+def test_hosts_take_their_own_names_to_slurm_and_to_selectors(cli, tmp_path):
+    flags, path = ["--set=gpus=32", "--set=hostnames=n[08-10],big,idle"], tmp_path / "t.conf"
+    assert "leaves 1 name unused" in cli("build", "clos", *flags, "-o", path).err
+    assert "Nodes=big,n[08-10]\n" in path.read_text()
+    fabric = gpufabric.load("clos", set={"gpus": 32, "hostnames": "n[08-10],big"})
+    assert fabric.fail("hostname=n10") == fabric.fail("host=2")
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        ("n[1-3]", r"--set hostnames=n\[1-3\]: hostnames has 3 names, but there are 4 hosts"),
+        ("n[1-3],n2", "'n2' twice"),
+        ("gpu[1-4]", "'gpu1', which is the name of a GPU"),
+        ("n[1-4", "do not pair up"),
+    ],
+)
+def test_hostnames_that_do_not_fit(names, message):
+    with pytest.raises(InputError, match=message):
+        gpufabric.load("clos", set={"gpus": 32, "hostnames": names})
+
+
+def test_a_building_cannot_name_its_own_hosts():
+    with pytest.raises(InputError, match="Give them for the campus"):
+        gpufabric.load("bag", set={"building": {"fabric": "nsf", "set": {"hostnames": "n[1-9]"}}})

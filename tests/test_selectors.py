@@ -121,8 +121,11 @@ def test_only_star_and_question_mark_are_wild():
 
 def test_a_file_holds_one_selector_a_line(fabric, tmp_path):
     path = tmp_path / "down.txt"
-    path.write_text("# Since Monday\nname=spine0\n\nname=leaf3,port=0\n")
+    path.write_text("# Since Monday\nname=spine0\n\nname=leaf3,port=0  # Ticket 7\n")
     assert fabric.fail(f"@{path}") == fabric.fail("name=spine0", "name=leaf3,port=0")
+    path.write_text('name="spine0 #2" # Quoted')
+    with pytest.raises(InputError, match="No name is 'spine0 #2'"):
+        fabric.fail(f"@{path}")
     path.write_text("name=spine0\nname=spine7\n")
     with pytest.raises(InputError, match=r"down\.txt, line 2.*spine7"):
         fabric.fail(f"@{path}")

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..cabling.findings import ADD, HEAL, KINDS, Found, repaired
-from ..cabling.hosts import service_endpoints
 from ..cabling.norms import classes, firsts
 from ..cabling.survey import Survey
+from ..formats.hosts import service_endpoints
 from ..model import columns
 from ..model.arrays import Bools, Floats, Ints, rank_within, ratio, take_rows, total_by
 from ..model.units import BYTES_PER_GBIT
@@ -65,7 +65,7 @@ class _Bench:
         budget = _LINKS_SOLVED // max(len(survey.gbps), 1)
         self.budget = min(max(budget, _FEWEST_SOLVES), _MOST_SOLVES)
         self.in_use = survey.endpoint & columns.numbers(survey.fabric.nodes, "in_use")
-        self.members = self.in_use & ~service_endpoints(survey, self.in_use)
+        self.members = self.in_use & ~service_endpoints(survey.fabric.nodes, self.in_use)
         self.dead = found.rows.kind == list(KINDS).index("failed-endpoint")
         self.editing = self.dead | (np.bincount(found.edits.finding, minlength=found.total) > 0)
         self.known: dict[bytes, Outcome] = {}

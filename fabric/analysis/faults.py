@@ -1,7 +1,6 @@
 """Which single failure hurts most, and how much can the fabric lose?"""
 
 import math
-import os
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
@@ -15,7 +14,6 @@ from ..model.files import PathLike
 from ..model.part_kinds import KINDS
 from ..model.routings import ROUTINGS
 from ..model.selectors import Selection, select
-from ..model.tuning import choose_tuning
 from ..workers.pool import Pool
 from . import fault_margins as margins
 from .fault_classes import Classes, example_selector, find_classes
@@ -33,9 +31,8 @@ from .fault_traffic import prepare_traffic
 from .fault_workers import Progress, Runner
 from .impact import REROUTED_LINKS
 from .loading import FabricLike, load
-from .run import TrafficLike
-from .timing import Tables, choose_method
-from .workload import Request
+from .run import TrafficLike, read_options, run_options
+from .timing import Tables
 
 _ALWAYS_SOLVED = 128
 _LINKS_SOLVED, _PAIRS_SOLVED, _MOST_LOOKS, _MOST = 3_000_000, 10**9, 32, 1000
@@ -85,16 +82,13 @@ def faults(
     pool = Pool(workers, scheduler)
     fabric = load(fabric)
     named = {text: _case(fabric, text, draw) for text in cases}
-    method = choose_method(
-        fabric, choose_tuning(ideal, tuning), routing=routing, qps=qps, seed=seed, tables=tables
-    )
+    request, method, unused = read_options(fabric, run_options(locals()), seed)
     if drain_within is not None and not margins.working_planes(fabric):
         raise InputError(
             f"--drain-within: {fabric.name} has no planes. To drain something else, name it with "
             "--case SELECTOR."
         )
     margins.links_drawn(fabric, shares)
-    request = Request(size, gpus, algorithm, placement and os.fspath(placement), seed)
     workload = prepare_traffic(fabric, traffic, request, set_job or {})
     study, bottleneck = make_study(fabric, workload, method)
     runner, ranking = Runner(pool, progress), _Ranking([])
@@ -126,6 +120,7 @@ def faults(
         notices=(
             *fabric.notices,
             *workload.notices,
+            *unused,
             *_absent(fabric, kinds, ranking.classes),
             *(notice for row in ranking.rows for notice in row["notices"]),
         ),

@@ -12,6 +12,7 @@ from ..reliability import plan
 from ..reliability.formulas import exact_goodput
 from ..reliability.region import region_table
 from ..reliability.scenario import Scenario
+from ..reliability.settings import flag
 from ..reliability.simulation import Model, Progress, Trials, simulate
 from ..workers.pool import Pool
 from . import goodput_notes as notes
@@ -21,8 +22,8 @@ from .goodput_network import NetworkFaults, network_faults
 from .goodput_result import GoodputResult, TraceTotals
 from .goodput_setup import Setup, set_up
 from .loading import FabricLike, load
-from .run import TrafficLike, is_job
-from .workload import Request
+from .run import TrafficLike, is_job, run_options
+from .timing import Tables
 
 MAX_TRIAL_FAULTS = 10_000_000
 MAX_FAULTS = 2_000_000_000
@@ -61,6 +62,13 @@ def goodput(
     traffic: TrafficLike | None = None,
     size: float | str | None = None,
     routing: str | None = None,
+    qps: int | None = None,
+    tables: Tables = None,
+    algorithm: str | None = None,
+    placement: str | None = None,
+    set_job: Mapping[str, object] | None = None,
+    ideal: bool = False,
+    tuning: PathLike | None = None,
     exposed_share: float | str | None = None,
     link_faults_per_month: float | str | None = None,
     switch_faults_per_month: float | str | None = None,
@@ -88,17 +96,19 @@ def goodput(
     seed = whole_number(seed, "--seed", least=0)
     pool = Pool(workers, scheduler)
     built = None if fabric is None else load(fabric)
-    if built is None and (traffic, size, routing) != (None, None, None):
-        raise InputError("--traffic, --size and --routing need a FABRIC. Name one, such as nsf.")
+    options = run_options(locals())
+    for key, value in {"traffic": traffic, **options, "gpus": None}.items():
+        if built is None and value not in (None, False, {}):
+            raise InputError(f"{flag(key)} needs a FABRIC. Name one, such as nsf.")
     training = None
     if built is not None and traffic and (isinstance(traffic, Mapping) or is_job(traffic)):
-        training = time_training(built, traffic, Request(size, gpus, seed=seed), routing)
+        training = time_training(built, traffic, options, seed)
     job = (training.base.traffic, training.settings()) if training else None
     setup = set_up(built, preset, trace, flags, seed=seed, region=region, job=job)
     count = _trial_count(setup.model, setup.settings.scenario)
     network = None
     if built is not None:
-        network = network_faults(built, setup, training or traffic, size, routing, progress)
+        network = network_faults(built, setup, training or traffic, options, progress)
         setup = replace(setup, model=network.model)
         count = _trial_count(setup.model, setup.settings.scenario)
     with pool:

@@ -1,20 +1,19 @@
 """A training job as the traffic of `goodput`: it gives its own size, replicas, slices and step."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from ..model.errors import InputError
 from ..model.fabric import Fabric
-from ..model.tuning import Tuning
 from ..workloads.job_placement import Job, place_jobs
 from ..workloads.placement import names_hosts
 from .job_clock import StepClock
 from .job_files import is_mix, plan_one, read_job
 from .job_run import JobResult, run_job
-from .run import TrafficLike
-from .timing import Method, Timer, choose_method
-from .workload import Request
+from .run import TrafficLike, read_options
+from .timing import Method, Timer
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +41,13 @@ class Training:
 
 
 def time_training(
-    fabric: Fabric, traffic: TrafficLike, request: Request, routing: str | None
+    fabric: Fabric, traffic: TrafficLike, options: Mapping[str, Any], seed: int
 ) -> Training:
-    document = read_job(traffic, {})
+    """`options` are keywords of `run`."""
+    document = read_job(traffic, options["set_job"] or {})
     if is_mix(document):
         raise InputError(f"{document.name} holds several jobs, but goodput is for one. Give one.")
+    request, method, notices = read_options(fabric, options, seed)
     plan = plan_one(document, request)
-    method = choose_method(fabric, Tuning(), routing=routing, seed=request.seed)
-    (job,) = place_jobs(fabric, [plan], request.seed)
-    return Training(job, method, run_job(fabric, plan, method, ()))
+    (job,) = place_jobs(fabric, [plan], seed)
+    return Training(job, method, run_job(fabric, plan, method, notices))

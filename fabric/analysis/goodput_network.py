@@ -1,6 +1,7 @@
 """What network faults cost a job: a few of each class of part, solved as `run` solves them."""
 
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -51,13 +52,13 @@ def network_faults(
     fabric: Fabric,
     setup: Setup,
     traffic: Training | TrafficLike | None,
-    size: float | str | None,
-    routing: str | None,
+    options: Mapping[str, Any],
     progress: Progress | None,
 ) -> NetworkFaults:
     """The model with a source of slowdowns for each fault solved, and for any standing damage.
 
     A fault that cuts GPUs off is an interruption, which the rate of interruptions already counts.
+    `options` are keywords of `run`.
     """
     scenario, seed = setup.settings.scenario, setup.model.seed
     base: RunResult
@@ -65,10 +66,12 @@ def network_faults(
     if isinstance(traffic, Training):
         base, slowdown_on = traffic.base, traffic.slowdown
     else:
-        fabric, gpus = place_job(fabric, setup)
-        options: dict[str, Any] = {"size": size, "gpus": gpus, "routing": routing, "seed": seed}
+        if options["tuning"] is not None and options["size"] is None:
+            raise InputError("--tuning needs --size, or a training job as --traffic. Give one.")
+        fabric, gpus = place_job(fabric, setup, options["placement"])
         # At a small size latency would hide lost bandwidth, so it counts only if a size was given.
-        solve = partial(run, traffic=traffic or "all-reduce", ideal=size is None, **options)
+        given = {**options, "gpus": gpus, "ideal": options["ideal"] or options["size"] is None}
+        solve = partial(run, traffic=traffic or "all-reduce", seed=seed, **given)
         base = solve(fabric=fabric)
 
         def slowdown_on(damaged: Fabric) -> float | None:
@@ -102,7 +105,7 @@ def network_faults(
         network_repair_s=scenario.network_repair,
     )
     table = pa.Table.from_pylist(rows, _SCHEMA)
-    assumption = _assumption(setup, base, table, standing, size)
+    assumption = _assumption(setup, base, table, standing, options)
     return NetworkFaults(model, table, assumption, base.notices)
 
 
@@ -150,9 +153,9 @@ def _without(fabric: Fabric, row: int, *, is_link: bool) -> tuple[str, Fabric]:
 
 
 def _assumption(
-    setup: Setup, base: RunResult, table: pa.Table, standing: float, size: object
+    setup: Setup, base: RunResult, table: pa.Table, standing: float, options: Mapping[str, Any]
 ) -> str:
-    settings = setup.settings
+    settings, size = setup.settings, options["size"]
     limit = "bound by bandwidth*" if size is None else f"at --size {size}"
     text = (
         f"On {base.fabric}, {share(settings, 'exposed_share')} of a step waits for {base.traffic} "
@@ -163,8 +166,14 @@ def _assumption(
             f"On {base.fabric} under {base.routing}, a step of {base.traffic} takes "
             f"{format_seconds(base.time_s or 0)} at the compute rate and overlap of its file*."
         )
+    if options["ideal"]:
+        text += " Links run at wire rate, with no latency."
+    elif options["tuning"] is not None:
+        text += f" Efficiencies and latencies are from {os.fspath(options['tuning'])}."
     if standing < 1:
         text += f" Its damage holds the job to {format_share(standing)} of its pace throughout."
+    elif base.damaged:
+        text += " Its damage lasts throughout, but by itself does not slow the job."
     if not len(table):
         return f"{text} No link or switch faults are added."
     text += (

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..formats.fault_trace import FaultTrace, read_trace
 from ..model import columns, tables
-from ..model.arrays import Bools, Ints, rank_within
+from ..model.arrays import Ints, rank_within
 from ..model.errors import InputError, counted
 from ..model.fabric import Fabric
 from ..model.files import PathLike
@@ -19,7 +19,7 @@ from ..reliability.region import SIZES
 from ..reliability.scenario import RATES, Scenario
 from ..reliability.settings import Origin, Settings, flag, read_settings
 from ..reliability.simulation import Model
-from ..workloads.placement import can_be_rank, is_storage
+from ..workloads.placement import can_be_rank, is_gpu
 
 
 @dataclass(frozen=True)
@@ -77,13 +77,9 @@ def set_up(
     return Setup(settings, gpus, rack, model, None, notices)
 
 
-def _is_gpu(fabric: Fabric) -> Bools:
-    return tables.is_endpoint(fabric.nodes) & ~is_storage(fabric)
-
-
 def _groups(fabric: Fabric, *names: str) -> Ints:
     """Each node's group, by the first of these columns that all GPUs have, or else its own."""
-    endpoint = _is_gpu(fabric)
+    endpoint = is_gpu(fabric)
     for name in names:
         if (group := columns.numbers(fabric.nodes, name))[endpoint].min(initial=0) >= 0:
             return np.asarray(group)
@@ -96,7 +92,7 @@ def _usable(fabric: Fabric) -> Ints:
 
 def _cluster(fabric: Fabric) -> _Cluster:
     """Where domains or hosts differ in size, the commonest size stands for all."""
-    endpoint, usable = _is_gpu(fabric), _usable(fabric)
+    endpoint, usable = is_gpu(fabric), _usable(fabric)
     if not len(usable):
         raise InputError(f"{fabric.name} has no working GPU. Fail fewer, or widen --endpoints.")
     domains = _groups(fabric, "domain", "host")
@@ -112,11 +108,16 @@ def _is_sliced(scenario: Scenario) -> bool:
     return (scenario.repair, scenario.slice_gpus, scenario.trace_nodes) != (None, None, None)
 
 
-def place_job(fabric: Fabric, setup: Setup) -> tuple[Fabric, int | None]:
+def place_job(fabric: Fabric, setup: Setup, placement: str | None) -> tuple[Fabric, int | None]:
     """The fabric and `gpus` to give `run`. Slices go in the first whole domains."""
     rows, rack = _usable(fabric), setup.rack
     if not _is_sliced(setup.settings.scenario):
-        return fabric, setup.gpus if setup.gpus < len(rows) else None
+        return fabric, setup.gpus if placement or setup.gpus < len(rows) else None
+    if placement:
+        raise InputError(
+            "with spares or slices, --placement applies only to a training job: other traffic "
+            "goes in the first whole domains. Choose those with --endpoints."
+        )
     domain = _groups(fabric, "domain", "host")[rows]
     rows = rows[
         (np.bincount(domain)[domain] >= rack.domain_gpus) & (rank_within(domain) < rack.slice_gpus)

@@ -20,7 +20,6 @@ from ..model.errors import InputError
 from ..model.fabric import Fabric
 from ..model.files import PathLike, check_writable, writing
 from ..model.result import Result
-from ..model.tuning import choose_tuning
 from ..workloads.host_files import host_lines
 from ..workloads.job_demands import groups_along
 from ..workloads.job_placement import Job, place_jobs, replica_gpus
@@ -30,9 +29,9 @@ from .job_notes import job_notes
 from .job_step import compose, time_call
 from .job_tables import make_schema
 from .loading import FabricLike, load
-from .run import TrafficLike, is_job
+from .run import TrafficLike, is_job, read_options, run_options
 from .run_notes import FLOW_MODEL, routing_notes
-from .timing import Tables, Timed, Timer, choose_method
+from .timing import Tables, Timed, Timer
 from .workload import Request
 
 _ORDERS_ALIGNED, _LEAST_GAIN = 2, 1.001
@@ -129,9 +128,8 @@ def place(
     if output is not None:
         check_writable(output)
     fabric = load(fabric)
-    tuned = choose_tuning(ideal, tuning)
-    method = choose_method(fabric, tuned, routing=routing, qps=qps, seed=seed, tables=tables)
-    placed = _given(fabric, job, set_job or {}, Request(None, gpus, algorithm, placement, seed))
+    request, method, unused = read_options(fabric, run_options(locals()), seed)
+    placed = _given(fabric, job, set_job or {}, request)
     search = _Search(Timer(fabric, method), placed)
     _explore(search, progress or (lambda done, total: None))
     given, ranked = next(iter(search.trials.values())), search.ranked()
@@ -156,7 +154,7 @@ def place(
         candidates=pa.Table.from_pylist([_row(trial) for trial in ranked], CANDIDATES),
         hosts=tuple(hosts),
         assumptions=_assumptions(placed, search.timer),
-        notices=(*fabric.notices, *placed.notices),
+        notices=(*fabric.notices, *placed.notices, *unused),
     )
 
 

@@ -33,7 +33,8 @@ def load(source: FabricLike, *, set: Mapping[str, object] | None = None) -> Fabr
     if isinstance(source, str) and name in presets:
         return generate(read_preset("topologies", name).with_settings(settings))
     if name != "-" and not os.path.exists(name) and not os.path.dirname(name) and "." not in name:
-        raise InputError(f"{name!r} is neither a preset nor a file. {suggest(name, presets)}")
+        hint = "To compare fabrics, use `sweep`." if "," in name else suggest(name, presets)
+        raise InputError(f"{name!r} is neither a preset nor a file. {hint}")
     return _read(read_bytes(name), name, settings)
 
 

@@ -12,7 +12,7 @@ from ..model.equipment import PUBLISHED, YOURS, Catalogue
 from ..model.errors import InputError, choose
 from ..model.fabric import Fabric
 from ..model.platforms import find_platform
-from .link_tiers import node_roles
+from ..workloads.placement import is_gpu
 
 OTHER = "other"
 BUILDINGS = pa.schema(
@@ -99,14 +99,13 @@ def _loads(
     fabric: Fabric, catalogue: Catalogue, endpoint_w: float | None, cooling: str | None
 ) -> tuple[list[Load], Ints]:
     """The platforms present, and each node's place among them, or -1."""
-    (model, models), (roles, role) = columns.codes(fabric.nodes, "model"), node_roles(fabric)
-    is_gpu = tables.is_endpoint(fabric.nodes) & (np.array(roles) != "storage")[role]
+    (model, models), gpu = columns.codes(fabric.nodes, "model"), is_gpu(fabric)
     found: dict[Load, int] = {}
     place = np.full(len(model), -1, np.int64)
-    for code in np.unique(model[is_gpu]).tolist():
+    for code in np.unique(model[gpu]).tolist():
         name = models[code].as_py() if code >= 0 else OTHER
         if load := _load(name, catalogue, endpoint_w, cooling):
-            place[is_gpu & (model == code)] = found.setdefault(load, len(found))
+            place[gpu & (model == code)] = found.setdefault(load, len(found))
     if not found:
         raise InputError(
             f"{fabric.name} names no GPU platform, so what its endpoints draw is unknown. Give "

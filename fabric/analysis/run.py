@@ -18,6 +18,10 @@ from .timing import Method, Tables, choose_method
 from .workload import Request, prepare
 
 TrafficLike = PathLike | Mapping[str, Any]
+RUN_OPTIONS = (
+    *("size", "gpus", "algorithm", "placement", "set_job"),
+    *("routing", "qps", "tables", "ideal", "tuning"),
+)
 
 
 def run(
@@ -46,12 +50,7 @@ def run(
     jobs, `progress` is called with (done, total) through each stage.
     """
     fabric = load(fabric)
-    method = choose_method(
-        fabric, choose_tuning(ideal, tuning), routing=routing, qps=qps, seed=seed, tables=tables
-    )
-    request = Request(size, gpus, algorithm, placement and os.fspath(placement), seed)
-    unused = qps is not None and method.routing != "ecmp"
-    notices = (f"--qps has no effect under {method.routing}.",) * unused
+    request, method, notices = read_options(fabric, run_options(locals()), seed)
     if isinstance(traffic, Mapping) or is_job(traffic):
         result = _run_jobs(fabric, traffic, set_job or {}, request, method, notices, progress)
     elif set_job:
@@ -59,6 +58,25 @@ def run(
     else:
         result = run_workload(fabric, prepare(fabric, traffic, request), method, notices)
     return with_states(result, solve=True) if reroute else result
+
+
+def run_options(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """From a function's `locals()`, the keywords that shape one run. One that it lacks is None."""
+    return {key: arguments.get(key) for key in RUN_OPTIONS}
+
+
+def read_options(
+    fabric: Fabric, options: Mapping[str, Any], seed: int
+) -> tuple[Request, Method, tuple[str, ...]]:
+    """What those keywords say of the traffic and of its timing, and any notices."""
+    tuning, qps = choose_tuning(options["ideal"], options["tuning"]), options["qps"]
+    method = choose_method(
+        fabric, tuning, routing=options["routing"], qps=qps, seed=seed, tables=options["tables"]
+    )
+    placement = options["placement"] and os.fspath(options["placement"])
+    request = Request(options["size"], options["gpus"], options["algorithm"], placement, seed)
+    unused = qps is not None and method.routing != "ecmp"
+    return request, method, (f"--qps has no effect under {method.routing}.",) * unused
 
 
 def is_job(traffic: PathLike) -> bool:

@@ -12,7 +12,7 @@ from ..workers.pool import Pool
 from ..workers.tasks import Lost
 from . import sweep_grid as grid
 from .loading import FabricLike
-from .run import TrafficLike
+from .run import RUN_OPTIONS, TrafficLike
 from .sweep_case import Outcome, Solver
 from .sweep_grid import Axis, Case
 from .sweep_inputs import Inputs
@@ -92,10 +92,7 @@ def sweep(
     )
 
 
-_OPTIONS = (
-    *("set", "fail", "degrade", "endpoints", "size", "gpus", "routing", "qps", "tables"),
-    *("algorithm", "placement", "set_job", "ideal", "tuning", "seed", "fail_seed"),
-)
+_OPTIONS = (*RUN_OPTIONS, "set", "fail", "degrade", "endpoints", "seed", "fail_seed")
 
 
 def _with_seeds(base: Case, axes: list[Axis], seeds: int) -> tuple[Case, list[Axis]]:
@@ -120,13 +117,13 @@ def _solve(
     """Each case's outcome, and how many were reused. Errors are not kept, as some may pass."""
     keys, kept = [case_key(case) for case in cases], journal.read()
     found = {row: kept[key] for row, key in enumerate(keys) if key in kept and not fresh}
-    reused, todo = len(found), _by_fabric(cases, found)
+    reused, pending = len(found), _by_fabric(cases, found)
     if progress:
         progress(reused, len(cases))
-    if todo:
+    if pending:
         with pool:
-            for place, result in pool.completed(solver, [cases[row] for row in todo]):
-                row = todo[place]
+            for place, result in pool.completed(solver, [cases[row] for row in pending]):
+                row = pending[place]
                 found[row] = {"error": result.reason} if isinstance(result, Lost) else result
                 if not found[row]["error"]:
                     journal.add(keys[row], result)

@@ -5,7 +5,6 @@ from collections import defaultdict
 import numpy as np
 from scipy import sparse
 
-from ..formats.hosts import host_sizes, usual_size
 from ..model import columns
 from ..model.arrays import Bools, Floats, Ints, rank_within, total_by
 from ..model.errors import counted
@@ -147,14 +146,6 @@ class Hosts:
             state = f"{titles[host]} has {size[host]} of {full[host]}"
             details += [state + end for end in (absent if len(absent) == count else [""] * count)]
         return np.array(details, object)
-
-
-def service_endpoints(survey: Survey, in_use: Bools) -> Bools:
-    """The few adapters of named hosts that have at most a quarter as many as most hosts do."""
-    sizes = host_sizes(survey.column("host"))
-    small = in_use & survey.has_role("adapter") & (survey.column("hostname") >= 0)
-    small &= 4 * sizes <= usual_size(sizes * in_use)
-    return small if small.sum() <= 0.05 * in_use.sum() else np.zeros_like(small)
 
 
 def host_findings(survey: Survey) -> Found:

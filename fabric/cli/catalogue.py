@@ -24,4 +24,10 @@ def command(
         raise InputError("--json lists all presets. Leave out either it or the name.")
     else:
         shelves = {preset: shelf for shelf in SHELVES for preset in preset_names(shelf)}
-        print(preset_text(shelves[choose(name, shelves, "preset")], name), end="")
+        if name in shelves:
+            print(preset_text(shelves[name], name), end="")
+            return
+        from ..reliability import settings
+
+        choose(name, [*shelves, *settings.preset_names()], "preset")
+        print(settings.preset_text(name), end="")

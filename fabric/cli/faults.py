@@ -51,7 +51,7 @@ def command(
     scheduler: shared.Scheduler = None,
     as_json: shared.Json = False,
 ) -> None:
-    """Which single failure hurts most, and how much can be drained or lost?"""
+    """Which failure hurts most, and how much can be drained or lost?"""
     from ..analysis.faults import faults
 
     if faults_out:

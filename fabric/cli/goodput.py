@@ -4,15 +4,18 @@ from typer import Argument, Option
 
 from ..model.errors import InputError
 from . import spares as shared
-from .options import FabricOptions, Json, Plot, Routing, Scheduler, Workers, with_fabric_options
+from .options import FabricOptions, Json, Plot, Scheduler, Workers, with_fabric_options
 from .output import emit, progress
+from .run_options import RunOptions, with_run_options
 from .spares import setting
 
 _Text = str | None
 
 
 @with_fabric_options
+@with_run_options()
 def command(
+    *,
     options: FabricOptions,
     fabric: Annotated[
         _Text,
@@ -56,9 +59,9 @@ def command(
         setting("NAME|FILE", "What the job sends, or a training job as for run.", "all-reduce"),
     ] = None,
     size: Annotated[
-        _Text, setting("BYTES", "Its size, so that latency counts.", "no latency")
+        _Text, setting("SIZE", "Its size, so that latency counts.", "no latency")
     ] = None,
-    routing: Routing = None,
+    given: RunOptions,
     exposed_share: Annotated[
         _Text, setting("SHARE", "Of a step, the part that waits for that traffic.", "20%")
     ] = None,
@@ -82,7 +85,7 @@ def command(
 ) -> None:
     """How much training survives?"""
     flags = dict(locals())
-    for key in ("options", "fabric", "plot", "as_json"):
+    for key in ("options", "fabric", "given", "plot", "as_json"):
         del flags[key]
     from ..analysis.goodput import goodput
 
@@ -93,5 +96,5 @@ def command(
         )
     loaded = None if fabric is None else options.load(fabric)
     with progress("goodput") as update:
-        result = goodput(loaded, **flags, seed=options.seed, progress=update)
+        result = goodput(loaded, **flags, **given, seed=options.seed, progress=update)
     emit(result, as_json, plot=plot)

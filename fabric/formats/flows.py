@@ -1,6 +1,5 @@
 """Flow files: `source,target,bytes` and an optional `start_s`, as CSV, xlsx or Parquet."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -12,10 +11,8 @@ from ..model.arrays import Bools, Floats, Ints
 from ..model.errors import InputError
 from ..model.limits import LARGEST, MAX_LISTED_FLOWS, SMALLEST
 from ..model.units import parse_seconds, parse_size
-from .cable_columns import has_header
 from .headers import Layout, simplify
 from .sheets import Sheet, read_sheet
-from .sniffing import PARQUET_MARK, ZIP_MARK, head_of
 
 _TITLES = {
     "source": ("source", "src", "from", "sender"),
@@ -46,16 +43,6 @@ class FlowFile:
 
     def where(self, row: int) -> str:
         return f"{self.place} {self.lines[row]}"
-
-
-def looks_like_flows(data: bytes, name: str) -> bool:
-    """Whether the data is a table, even one with the wrong header, and not a YAML mapping."""
-    if data.startswith((PARQUET_MARK, ZIP_MARK, b"\xd0\xcf")):
-        return True
-    head = head_of(data)
-    return has_header(head, FLOWS) or bool(
-        re.match(r"(?:\s|#.*+)*+(?![^\n]*[:{])[^\n]*[,;\t]", head)
-    )
 
 
 def read_flows(data: bytes, name: str) -> FlowFile:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 
 from ..model import columns, tables
 from ..model.arrays import Bools, Ints, number_groups, rank_within
-from ..model.errors import counted
+from ..model.errors import counted, listed
 from ..model.fabric import Fabric
 
 _ADAPTER = r"(?:hca|nic|mlx[0-9]+|ibp?|hfi[0-9]*)[-_]?[0-9]+[a-z0-9]*"
@@ -69,6 +70,41 @@ def usual_size(sizes: Ints) -> int:
     """The size of host that most endpoints are in."""
     counts = np.bincount(sizes[sizes > 0], minlength=1)
     return int(len(counts) - 1 - counts[::-1].argmax())
+
+
+def service_endpoints(nodes: pa.Table, in_use: Bools) -> Bools:
+    """The few adapters of named hosts that have at most a quarter as many as most hosts do."""
+    role, words = columns.codes(nodes, "role")
+    if "adapter" not in (roles := words.to_pylist()):
+        return np.zeros(len(nodes), bool)
+    sizes = host_sizes(columns.numbers(nodes, "host"))
+    small: Bools = in_use & (role == roles.index("adapter"))
+    small &= columns.codes(nodes, "hostname")[0] >= 0
+    small &= 4 * sizes <= usual_size(sizes * in_use)
+    return small if small.sum() <= 0.05 * in_use.sum() else np.zeros_like(small)
+
+
+def service_notices(nodes: pa.Table, ranks: Ints) -> list[str]:
+    """Service nodes are mostly on thin links, and would then decide an answer unnoticed."""
+    in_use = np.zeros(len(nodes), bool)
+    in_use[ranks] = True
+    if not (service := service_endpoints(nodes, in_use)).any():
+        return []
+    small, large = (
+        pc.unique(nodes["hostname"].filter(chosen).cast(pa.string())).drop_null().to_pylist()
+        for chosen in (service, in_use & ~service)
+    )
+    flag = "--endpoints"
+    for test, picked, rest in (("!=", small, large), ("=", large, small)):
+        stem = "".join(takewhile(str.isalpha, picked[0])) if picked else ""
+        whole = all(name.startswith(stem) for name in picked)
+        if stem and whole and not any(name.lower().startswith(stem.lower()) for name in rest):
+            flag = f"--endpoints 'hostname{test}{stem}*'"
+    return [
+        f"The traffic includes {counted(int(service.sum()), 'adapter')} of small hosts "
+        f"({listed(small, most=2)}), which may be login or storage nodes and can decide the "
+        f"answer. To leave them out, give {flag} or --set platform=NAME."
+    ]
 
 
 def infer_rails(fabric: Fabric, endpoint: Ints, leaf: Ints) -> tuple[Ints, int]:

@@ -8,8 +8,8 @@ from typing import Any
 from ..model.documents import parse_yaml
 from ..model.errors import InputError, listed, suggest
 from ..model.files import decode
+from ..model.hostlist import expand
 from ..model.limits import MAX_RANGE_NAMES
-from .hostlist import expand
 from .settings import Settings
 from .sniffing import captured_lines
 

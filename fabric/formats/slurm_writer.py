@@ -9,7 +9,7 @@ import numpy as np
 from ..model import columns, tables
 from ..model.errors import InputError, counted
 from ..model.fabric import Fabric
-from .hostlist import compress
+from ..model.hostlist import compress
 from .hosts import natural_key
 from .layout import with_layout
 from .losses import not_held

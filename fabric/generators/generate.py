@@ -1,10 +1,15 @@
 """From a spec document to a Fabric, whatever the spec's kind."""
 
 import os
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
+import pyarrow as pa
+
+from ..model import columns, hostlist, tables
 from ..model.documents import Document, parse_document
-from ..model.errors import InputError, choose, suggest
+from ..model.errors import InputError, choose, counted, suggest
 from ..model.fabric import Fabric
 from ..model.files import read_text
 from ..model.limits import MAX_QUEUE_PAIRS
@@ -32,9 +37,34 @@ def generate(document: Document) -> Fabric:
             assert isinstance(spec, TieredSpec)
             draft = build_tiered(spec)
         name = os.path.basename(document.name)
-        return draft.finish(name, routing=spec.routing, qps=spec.qps, notices=notices)
+        fabric = draft.finish(name, routing=spec.routing, qps=spec.qps, notices=notices)
     except InputError as error:
         raise InputError(f"{document.name}: {error}") from None
+    try:
+        return fabric if spec.hostnames is None else _with_hostnames(fabric, spec.hostnames)
+    except InputError as error:
+        raise InputError(f"{document.where('hostnames')}: {error}") from None
+
+
+def _with_hostnames(fabric: Fabric, host_list: str) -> Fabric:
+    host, names = columns.numbers(fabric.nodes, "host"), hostlist.expand(host_list)
+    count = int(host.max()) + 1
+    if len(names) < count:
+        raise InputError(
+            f"hostnames has {counted(len(names), 'name')}, but there are {counted(count, 'host')}. "
+            f"Write it like node[1-{count}]."
+        )
+    spare, names = len(names) - count, names[:count]
+    if twice := [name for name, times in Counter(names).items() if times > 1]:
+        raise InputError(f"hostnames has {twice[0]!r} twice. Give each host its own name.")
+    if (taken := tables.rows_of(fabric.nodes, pa.array(names)) >= 0).any():
+        raise InputError(
+            f"hostnames has {names[taken.argmax()]!r}, which is the name of a GPU or switch. Pad "
+            "the numbers with zeros, or choose another word."
+        )
+    nodes = columns.replace_column(fabric.nodes, "hostname", columns.labels(host, names))
+    notice = f"The hosts end at {names[-1]}, which leaves {counted(spare, 'name')} unused."
+    return replace(fabric, nodes=nodes, notices=(*fabric.notices, *[notice] * bool(spare)))
 
 
 def _check(document: Document) -> FabricSpec:
@@ -67,4 +97,6 @@ def _design(campus: Document, spec: FabricSpec, building: Building) -> TieredSpe
     )
     if not isinstance(design, TieredSpec):
         raise InputError(f"{where}: {building.fabric!r} must be a spec of kind `tiered`, like nsf.")
+    if design.hostnames is not None:
+        raise InputError(f"{where}: a building cannot have hostnames. Give them for the campus.")
     return design

@@ -28,6 +28,8 @@ class FabricSpec(Spec):
     description: str = ""
     routing: Routing = "spray"
     qps: Count = 1
+    hostnames: str | None = None
+    """A Slurm host list, with a name for each host in order."""
 
 
 class Storage(Spec):

@@ -45,6 +45,12 @@ def quote(name: str) -> str:
     return name if plain else '"' + name.replace('"', '""') + '"'
 
 
+def without_comment(line: str) -> str:
+    """A `#` starts a comment at the start of a line or after a space, unless it is in quotes."""
+    comment = re.search(r"(?:^|\s)#", _hide_quoted(line))
+    return line[: comment.start() if comment else None].strip()
+
+
 def parse(text: str) -> Selector:
     text = text.strip()
     sample = _SAMPLE.search(_hide_quoted(text))

@@ -15,7 +15,7 @@ from . import columns, switch_trays, tables
 from .arrays import Bools, Ints
 from .errors import InputError, choose, suggest, whole_number
 from .files import read_text
-from .selector_syntax import UNITS, Selector, Term, parse
+from .selector_syntax import UNITS, Selector, Term, parse, without_comment
 from .units import parse_gbps
 
 _LINK_TERMS = ("port", "gbps", "length_m", "route", "health", "link")
@@ -44,12 +44,8 @@ def select(
     whole_number(seed, "the seed", least=0)
     lines = [("", text)]
     if text.startswith("@"):
-        numbered = enumerate(read_text(text[1:]).split("\n"), 1)
-        lines = [
-            (f"{text[1:]}, line {number}: ", line.strip())
-            for number, line in numbered
-            if line.strip() and not line.lstrip().startswith("#")
-        ]
+        numbered = enumerate(map(without_comment, read_text(text[1:]).split("\n")), 1)
+        lines = [(f"{text[1:]}, line {number}: ", line) for number, line in numbered if line]
         if not lines:
             raise InputError(f"{text[1:]}: there are only comments. Write one selector a line.")
     picked = nothing(nodes, links)

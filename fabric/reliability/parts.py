@@ -14,6 +14,7 @@ from ..model.hashing import hash_rows
 from ..model.part_kinds import KINDS
 from ..model.selector_syntax import quote
 from ..model.selectors import Selection, nothing
+from ..workloads.placement import is_gpu, is_storage
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +60,7 @@ def list_parts(fabric: Fabric, kinds: Sequence[str] = ()) -> Iterator[Parts]:
 
 
 def _has_every_gpu(fabric: Fabric, parts: Parts) -> bool:
-    working = tables.is_endpoint(fabric.nodes) & ~columns.numbers(fabric.nodes, "failed")
+    working = is_gpu(fabric) & ~columns.numbers(fabric.nodes, "failed")
     return bool(working[parts.member].sum() == working.sum())
 
 
@@ -80,6 +81,8 @@ def _parts(fabric: Fabric, kind: str) -> Parts:
         return Parts(kind, "nodes", np.arange(len(rows) + 1), rows, names)
     if kind == "switch-tray":
         return _trays(fabric, working)
+    if kind in ("host", "domain"):  # A storage server is one endpoint, and is listed as that.
+        return node_sets(fabric, kind, working & ~is_storage(fabric))
     if kind not in ("link", "route"):
         return node_sets(fabric, kind, working)
     rows = np.flatnonzero(columns.numbers(fabric.links, "health") > 0)

@@ -20,15 +20,15 @@ prometheus-47k:                   # Engineering at Meta, "Inside Prometheus", 20
     NVLink switch:  {share: 1, takes: domain, wide_share: 0}
     network:        {share: 1, takes: nothing, wide_share: 40%}
 
-prometheus-54k:                   # The same source, later
+prometheus-54k:                   # "Inside Prometheus", later
   base: prometheus-47k
   mtbi_gpu_hours: 54000           # [P]
 
-prometheus-100k:                  # The same source: an aim, not a measurement
+prometheus-100k:                  # "Inside Prometheus": an aim, not a measurement
   base: prometheus-47k
   mtbi_gpu_hours: 100000          # [P] 2 a day per 8K GPUs, which is 96,000, given as about 100,000
 
-prometheus-2025-peak:             # The same source
+prometheus-2025-peak:             # "Inside Prometheus"
   base: prometheus-47k
   faults_per_8k_gpu_days: 1000    # [P] "about 1,000"
   repair: null                    # [A] at this rate, most faults cannot have cost a day's repair

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib import resources
+from itertools import takewhile
 
 import pyarrow as pa
 
@@ -113,6 +114,16 @@ def _catalogue() -> tuple[Document, list[str]]:
 
 def preset_names() -> list[str]:
     return list(_catalogue()[0].data)
+
+
+def preset_text(name: str) -> str:
+    """A preset as a file of one's own, with its marks."""
+    lines = _catalogue()[1]
+    start = next(row for row, line in enumerate(lines) if line.startswith(f"{name}:"))
+    body = takewhile(lambda line: line.startswith("  "), lines[start + 1 :])
+    legend = [line for line in lines[:start] if line.startswith("# [P]")]
+    source = lines[start].partition("#")[2].strip()
+    return "\n".join([f"# {name}. {source}", *legend, *(line[2:] for line in body), ""])
 
 
 def _layers(preset: PathLike) -> Iterator[tuple[Document, list[str]]]:

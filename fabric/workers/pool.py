@@ -71,11 +71,11 @@ class Pool:
         Items are drawn only as they are needed. `count` says how many there are, if `len` cannot.
         """
         count = len(items) if isinstance(items, list) else count
-        todo = enumerate(items)
+        pending = enumerate(items)
         if not self._backend:
-            yield from self._here(work, todo, count)
+            yield from self._here(work, pending, count)
         if self._backend:
-            yield from self._backend.completed(work, todo)
+            yield from self._backend.completed(work, pending)
 
     def map(self, work: Work, items: Iterable[Any], count: int | None = None) -> Iterator[Any]:
         """Like the built-in `map`: even an error waits for its turn, and may never get it."""
@@ -92,10 +92,10 @@ class Pool:
                 yield result
                 due += 1
 
-    def _here(self, work: Work, todo: Numbered, count: int | None) -> Numbered:
+    def _here(self, work: Work, pending: Numbered, count: int | None) -> Numbered:
         """Runs items in this process, until there are none or processes have been started."""
         spent_s = 0.0
-        for place, item in todo:
+        for place, item in pending:
             start = monotonic()
             result = work(item)
             took_s = monotonic() - start

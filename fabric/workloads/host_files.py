@@ -11,14 +11,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..formats import hostlist
-from ..model import columns, tables
+from ..model import columns, hostlist, tables
 from ..model.arrays import Ints, expand, number_groups, offsets, rank_within
 from ..model.errors import InputError, counted, suggest
 from ..model.fabric import Fabric
 from ..model.limits import MAX_RANGE_NAMES
 
-_LINE = re.compile(r"(\S.*?)(?:\s+slots=(\d{1,9})(?:\s+max[-_]slots=\d+)?|:(\d{1,4}))?")
+_LINE = re.compile(
+    r"(?i)(\S.*?)(?:\s++slots\s*=\s*(\d{1,9})(?:\s+max[-_]slots\s*=\s*\d+)?|:(\d{1,4}))?"
+)
 
 
 class Listing(NamedTuple):

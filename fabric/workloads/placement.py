@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..formats.hosts import service_notices
 from ..model import columns, tables
 from ..model.arrays import Bools, Ints, number_groups, rank_within
 from ..model.errors import InputError, counted, listed, suggest, whole_number
@@ -40,10 +41,14 @@ def is_storage(fabric: Fabric) -> Bools:
     return named & tables.is_endpoint(fabric.nodes)
 
 
+def is_gpu(fabric: Fabric) -> Bools:
+    return tables.is_endpoint(fabric.nodes) & ~is_storage(fabric)
+
+
 def can_be_rank(fabric: Fabric) -> Bools:
     """The endpoints in use, failed or not, that are not storage."""
     in_use: Bools = columns.numbers(fabric.nodes, "in_use")
-    return tables.is_endpoint(fabric.nodes) & in_use & ~is_storage(fabric)
+    return is_gpu(fabric) & in_use
 
 
 def place(fabric: Fabric, gpus: int | None, placement: str, seed: int) -> Placed:
@@ -62,7 +67,7 @@ def place(fabric: Fabric, gpus: int | None, placement: str, seed: int) -> Placed
             )
         last = np.flatnonzero(~failed)[gpus - 1] + 1
         rows, failed = rows[:last], failed[:last]
-    notices = []
+    notices = [] if names_hosts(placement) else service_notices(fabric.nodes, rows[~failed])
     if failed.any():
         names = listed(tables.names_of(fabric.nodes, rows[failed][:3]), int(failed.sum()))
         outcome = "left the job" if gpus is None else "gave way to the next in line"

@@ -155,3 +155,11 @@ def test_a_circle_with_two_speeds_and_domains_across_switches():
     fabric = wired(cables, {f"g{i}": i // 2 for i in range(12)})
     rows = check_each_part(fabric, "all-to-all", ideal=True).faults.to_pylist()
     assert [row["parts"] for row in rows if row["name"] == "switch-switch link"] == [3, 3]
+
+
+def test_a_storage_server_is_ranked_once_and_makes_no_pod_worth_ranking():
+    fabric = hosts(8, storage={"servers": 2})
+    rows = gpufabric.faults(fabric).faults.to_pylist()
+    whole = {row["name"]: row["parts"] for row in rows if row["kind"] in ("host", "domain", "pod")}
+    assert whole == {"host": 8}
+    assert [row["parts"] for row in rows if row["name"] == "storage"] == [2]

@@ -89,3 +89,14 @@ def test_a_platform_on_whole_hosts():
 def test_a_platform_needs_hosts_without_nvlink():
     assert "NVLink already" in refusal(SIMAI, platform="h100")
     assert "0 known hosts" in refusal(DUMP.replace(" mlx5_", " ConnectX "), platform="h100")
+
+
+def test_service_nodes_in_the_traffic_are_named_with_a_way_to_leave_them_out():
+    cables = [f"node{n}-nic{k},leaf{k % 2},400" for n in range(6) for k in range(4)]
+    trunks = ["leaf0,spine0,4800", "leaf1,spine0,4800", "login1-nic0,leaf0,100"]
+    fabric = read("\n".join(["source,target,gbps", *cables, *trunks]))
+    for result in (gpufabric.run(fabric, "all-to-all"), gpufabric.verify(fabric)):
+        (notice,) = (text for text in result.notices if "small hosts" in text)
+        assert "(login1)" in notice and "--endpoints 'hostname=node*'" in notice
+    without = gpufabric.run(fabric.with_endpoints("hostname=node*"), "all-to-all")
+    assert without.gpus == 24 and "small hosts" not in " ".join(without.notices)

@@ -6,7 +6,7 @@ import pytest
 from format_kit import CABLES, cables, column, counts, read, refusal, said
 
 from gpufabric.formats import registry, sheet_sources
-from gpufabric.formats.flows import looks_like_flows, read_flows
+from gpufabric.formats.flows import read_flows
 from gpufabric.formats.settings import states_speeds
 from gpufabric.formats.table_files import check_table_path, write_table
 from gpufabric.model.errors import InputError
@@ -63,7 +63,6 @@ def test_as_people_save_them(parser, save):
     assert fabric.nodes == read(CABLES).nodes
     data = save(FLOWS)
     data = data if isinstance(data, bytes) else data.encode()
-    assert looks_like_flows(data, "f")
     flows = read_flows(data, "f")
     assert (flows.source.to_pylist(), flows.target.to_pylist()) == (["007", "NA"], ["NA", "é"])
     assert (list(flows.bytes), list(flows.start_s)) == ([1600, 0], [0, 2.5])
@@ -135,7 +134,6 @@ def test_settings():
 )
 def test_a_yaml_mapping_is_none_of_ours(text):
     assert registry.detect(text.encode(), "f") is None
-    assert not looks_like_flows(text.encode(), "f")
 
 
 def test_kinds_are_inferred_and_announced():

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gpufabric
-from gpufabric.formats.hostlist import compress, expand
+from gpufabric.model.hostlist import compress, expand
 
 
 def test_host_lists():

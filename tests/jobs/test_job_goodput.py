@@ -59,3 +59,37 @@ def test_storage_servers_are_not_gpus(pool):
     )
     assert (stored.gpus, stored.racks) == (plain.gpus, plain.racks)
     assert stored.notices == plain.notices
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"set_job": {"gpu_tflops": 100}},
+        {"placement": "host[0,2]"},
+        {"algorithm": "tree"},
+        {"ideal": True},
+        {"routing": "ecmp", "qps": 4},
+    ],
+)
+def test_the_options_of_run_mean_the_same(options):
+    fabric = hosts(4).degrade("host=2--role=leaf", 0.5)
+    result = goodput(fabric, traffic=JOB, network_samples=0, **QUIET, **options)
+    step, plain = run(fabric, JOB, **options), run(fabric, JOB)
+    assert float(rows(result.settings, "key")["step"]["value"]) == approx(step.time_s)
+    assert result.simulated.mean == approx(1 / step.slowdown_vs_healthy)
+    assert step.time_s != plain.time_s or "qps" in options
+
+
+def test_placement_and_tuning_reach_plain_traffic(cli, tmp_path):
+    fabric = hosts(4).degrade("host=2--role=leaf", 0.5)
+    options = {**QUIET, "gpus": 16, "network_samples": 0, "exposed_share": 1}
+    assert goodput(fabric, placement="host[0,2]", **options).simulated.mean == approx(0.5)
+    unhurt = goodput(fabric, **options)
+    assert unhurt.simulated.mean == approx(1)
+    assert "by itself does not slow the job" in " ".join(unhurt.assumptions)
+    with pytest.raises(InputError, match="--tuning needs --size"):
+        goodput(fabric, tuning=saved(tmp_path, {"base_us": 1}), **options)
+    with pytest.raises(InputError, match="--placement applies only to a training job"):
+        goodput(fabric, placement="random", repair="1h", **options)
+    refused = cli("goodput", "--gpus=8", "--preset=rsc", "--set-job=gpus=8")
+    assert refused.status == 2 and "--set-job needs a FABRIC" in refused.err

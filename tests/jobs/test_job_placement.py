@@ -34,6 +34,7 @@ def test_a_slice_takes_spare_trays_and_skips_a_rack_that_is_short():
     ("text", "expected"),
     [
         ("host2\n# spare\n\nhost0  # first\n", [*range(16, 24), *range(8)]),
+        ("host1 Slots = 2 max_slots=8\n", [8, 9]),
         ("host[1-2] slots=2\nhost0:1\n", [8, 9, 16, 17, 0]),
         ("host1\nhost0\nhost1\nhost0\n", [8, 0, 9, 1]),
         ("gpu7,gpu[1-2]\n", [7, 1, 2]),

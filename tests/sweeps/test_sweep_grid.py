@@ -9,6 +9,7 @@ from sweep_kit import GRID, SMALL, SMALL_FLAGS
 import gpufabric
 from gpufabric.analysis import sweep_case
 from gpufabric.analysis.sweep_syntax import parse_vary, split_names
+from gpufabric.model.units import format_seconds
 
 FIGURES = ("time_s", "max_load_s", "slowdown", "slowdown_vs_healthy", "busbw_gbyte_s", "gpus")
 
@@ -159,3 +160,13 @@ def test_bad_input_is_one_message_and_no_file(cli, tmp_path, flags, message):
     assert (outcome.status, outcome.out) == (2, "")
     assert message in outcome.err
     assert not list(tmp_path.iterdir())
+
+
+def test_the_screen_gives_the_median_over_seeds(cli):
+    flags = ["sweep", "clos", "permutation", *SMALL_FLAGS, "--routing=spray,ecmp", "--seeds=9"]
+    rows, lines = cli(*flags, "--json").json["rows"], cli(*flags).out.splitlines()
+    times = sorted(row["time_s"] for row in rows if row["routing"] == "ecmp")
+    assert len(times) == 9 and times[0] < times[8]
+    (line,) = (" ".join(line.split()) for line in lines if line.startswith("  ecmp"))
+    assert f"{format_seconds(times[4])} {format_seconds(times[8])}" in line
+    assert "median of 9 seeds" in " ".join(lines)

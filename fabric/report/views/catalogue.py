@@ -26,7 +26,7 @@ def view(result: PresetsResult) -> View:
     ]
     choices = [[row["flag"], ", ".join(row["values"])] for row in result.choices.to_pylist()]
     return View(
-        "These can be named. `gpufabric list NAME` prints a fabric's or job's YAML, to edit.",
+        "These can be named. `gpufabric list NAME` prints a preset's YAML, to edit.",
         [
             *described,
             Grid("", ["--set platform=", ""], platforms, labels=2),

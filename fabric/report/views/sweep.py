@@ -1,5 +1,7 @@
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from statistics import median, mode
 from typing import Any
 
 from ...analysis.sweep_result import SweepResult
@@ -11,11 +13,33 @@ from .run import times
 
 _Row = dict[str, Any]
 _MOST_ROWS, _MOST_ERRORS = 16, 2
+_DRAWS = ("seed", "fail_seed")
 
 
 def view(result: SweepResult) -> View:
     rows = result.rows.to_pylist()
+    axes = {key: values for key, values in result.axes.items() if key not in _DRAWS}
+    # A median of only the draws that have a time would flatter the design.
+    if 0 < len(axes) < len(result.axes) and all(row["time_s"] is not None for row in rows):
+        result, rows = replace(result, axes=axes), _over_draws(axes, rows)
     return View(_headline(result, rows), [_grid(result, rows), *_errors(result, rows)])
+
+
+def _over_draws(axes: Collection[str], rows: Sequence[_Row]) -> list[_Row]:
+    """One row for the cases that differ only in their seeds, with the median of each figure."""
+    groups = defaultdict(list)
+    for row in rows:
+        groups[tuple(row[key] for key in axes)].append(row)
+    merged = []
+    for draws in groups.values():
+        row = dict(draws[0])
+        for key in ("time_s", "slowdown", "slowdown_vs_healthy", "line_rate_lost", "busbw_gbyte_s"):
+            values = [draw[key] for draw in draws]
+            row[key] = None if None in values else median(values)
+        row["bottleneck_tier"] = mode(draw["bottleneck_tier"] for draw in draws)
+        row["estimated"] = any(draw["estimated"] for draw in draws)
+        merged.append(row | {"worst_s": max(draw["time_s"] for draw in draws)})
+    return merged
 
 
 def label(column: str, value: Any) -> str:
@@ -50,17 +74,22 @@ def _headline(result: SweepResult, rows: Sequence[_Row]) -> str:
         pick(timed, key=lambda row: float(f"{row['time_s']:.6g}")) for pick in (min, max)
     )
     if _time(best) == _time(worst):
-        text += f", {subject} {'always ' * (len(timed) == len(rows) > 1)}takes {_time(best)}"
+        text += f", {subject} {'always ' * (len(timed) == result.cases > 1)}takes {_time(best)}"
     else:
         text += (
             f", {subject} takes from {_time(best)} ({_case(result, best)}) to {_time(worst)} "
             f"({_case(result, worst)})"
         )
+    if len(rows) < result.cases:
+        text += f", as the median of {result.cases // len(rows):,} seeds"
     return text + f"; {listed(trouble)}" * bool(trouble) + "."
 
 
 def _grid(result: SweepResult, rows: Sequence[_Row]) -> Grid:
-    figures: dict[str, tuple[str, Callable[[float], str]]] = {"vs perfect": ("slowdown", times)}
+    figures: dict[str, tuple[str, Callable[[float], str]]] = {}
+    if merged := len(rows) < result.cases:
+        figures["worst"] = ("worst_s", format_seconds)
+    figures["vs perfect"] = ("slowdown", times)
     if any(row["slowdown_vs_healthy"] not in (None, 1) for row in rows):
         figures["vs healthy"] = ("slowdown_vs_healthy", times)
     if any(row["line_rate_lost"] for row in rows):
@@ -83,7 +112,8 @@ def _grid(result: SweepResult, rows: Sequence[_Row]) -> Grid:
         for row in shown
     ]
     names = [key.removesuffix("_bytes") for key in result.axes]
-    table, labels = [[*names, "busiest tier", "time", *figures], *cells], len(names) + 1
+    header = [*names, "busiest tier", "median" if merged else "time", *figures]
+    table, labels = [header, *cells], len(names) + 1
     if sum(max(map(len, column)) + 2 for column in zip(*table, strict=True)) > WIDTH:
         labels -= 1
         table = [line[:labels] + line[labels + 1 :] for line in table]
@@ -106,7 +136,7 @@ def _footer(result: SweepResult, rows: Sequence[_Row], shown: int) -> str:
     text = f"With {listed(parts)}. " * bool(parts)
     if result.output:
         return f"{text}{result.output} has every case."
-    return (text + "For every case, give -o FILE or --json." * (shown < len(rows))).strip()
+    return (text + "For every case, give -o FILE or --json." * (shown < result.cases)).strip()
 
 
 def _errors(result: SweepResult, rows: Sequence[_Row]) -> list[str]:
