@@ -17,7 +17,7 @@ import gpufabric
 from gpufabric.analysis.timing import Timer, choose_method
 from gpufabric.generators import draft
 from gpufabric.model.tuning import IDEAL
-from gpufabric.proof import fluid_bounds, fluid_search
+from gpufabric.proof import fluid_bounds, fluid_search, judge, prove
 from gpufabric.routing.offers import free_legs
 
 
@@ -248,6 +248,36 @@ def test_certificates_hold_and_witnesses_replay(tmp_path, fabric, routing, rough
     for (link, way), worst in worst_by_link(plain, routes).items():
         assert worst <= certified[2 * link + way] * (1 + 1e-7)
     assert max(certified) == pytest.approx(result.upper)
+
+
+def cuts_alone(patch):
+    patch.setattr(prove, "search", lambda bounds, judge: None)
+    patch.setattr(judge, "_ROUTED", 0)
+
+
+def test_a_pod_cannot_send_more_than_its_working_uplinks_carry(monkeypatch):
+    cuts_alone(monkeypatch)
+    tiers = [
+        {"role": "spine", "radix": 64, "switches": 4, "joins": 2},
+        {"role": "core", "radix": 64, "switches": 1},
+    ]
+    fabric = leaf_spine(6, 4, 4, tiers=tiers).fail("name=spine5--role=core")
+    result = gpufabric.verify(fabric)
+    assert result.lower == pytest.approx(8 / 3)  # 8 GPUs over 3 uplinks.
+    assert result.bottlenecks["source"][0].as_py() in ("spine4", "spine6", "spine7")
+
+
+@settings(max_examples=25)
+@given(clos_specs(), st.integers(0, 99))
+def test_no_routing_beats_a_cut(tmp_path, spec, seed):
+    fabric = gpufabric.load(spec).degrade("links:30%", 0.3, seed=seed)
+    with pytest.MonkeyPatch.context() as patch:
+        cuts_alone(patch)
+        result = gpufabric.verify(fabric)
+    if 0 < result.lower < math.inf:
+        flows = flow_file(tmp_path, [tuple(row.values()) for row in result.witness.to_pylist()])
+        replay = gpufabric.run(fabric, flows, routing="optimal", ideal=True)
+        assert replay.max_load_s >= result.lower * (1 - 1e-7)
 
 
 def test_single_paths_have_their_own_worst_cases():

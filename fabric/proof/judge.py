@@ -1,10 +1,13 @@
 """Witnesses, each measured by the same routers as `run`, and the best of them."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
-from ..model.arrays import Floats, Ints, ratio
+from ..model import tables
+from ..model.arrays import Bools, Floats, Ints, ratio, take_rows
+from ..model.errors import InputError
 from ..routing.offers import Offer, free_legs, one_step
 from ..routing.optimal import Optimal
 from ..routing.router import Router
@@ -12,6 +15,8 @@ from .blame import blame
 from .traffic import Traffic
 
 MEET = 1 + 1e-9
+_ROUTED = 1e7
+"""Up to so many flows times edges, `optimal` routes a cut's traffic, which may prove more."""
 
 
 class Witness(NamedTuple):
@@ -49,7 +54,23 @@ class Judge:
         if not len(traffic.rate) or key in self._tried:
             return
         self._tried.add(key)
-        witness = self._measure(traffic)
+        self._weigh(self._measure(traffic))
+
+    def consider_cut(self, traffic: Traffic, inside: Bools) -> None:
+        """Traffic out of some nodes. No routing does better than to fill their edge evenly."""
+        network = self.network
+        traffic = take_rows(traffic, inside[traffic.source] & ~inside[traffic.target])
+        free = isinstance(self.router, Optimal)
+        if not free or len(traffic.rate) * len(network.graph.head) <= _ROUTED:
+            with suppress(InputError):  # It is too large for `optimal`.
+                self.consider(traffic)
+        if free and len(traffic.rate):
+            ends = np.column_stack([inside[end] for end in tables.ends(network.fabric.links)])
+            rate = ((ends & ~ends[:, ::-1]) * network.link_rate[:, None]).ravel()
+            if not self.reaches(forces := float(traffic.rate.sum() / rate.sum())):
+                self._weigh(Witness(forces, traffic, rate * forces, np.flatnonzero(rate)))
+
+    def _weigh(self, witness: Witness) -> None:
         switch, binding = blame(self.network, witness.link_bytes, witness.binding, witness.forces)
         if switch >= 0:
             self.culprits[switch] = max(self.culprits.get(switch, 0), witness.forces)

@@ -12,6 +12,7 @@ from ..routing.optimal import Optimal
 from ..routing.router import Router, Settings
 from ..routing.spray import FixedSplits
 from ..routing.static import Static
+from .cuts import try_cuts
 from .fluid_bounds import FluidBounds
 from .fluid_search import search
 from .judge import Judge
@@ -46,6 +47,8 @@ def prove(senders: Senders, routing: str, router: Router) -> Proof:
     else:
         assert isinstance(router, Optimal)
         routing, bounds = _best_fluid(senders, judge, router.fluid)
+    if not judge.reaches(bounds.ceilings.worst):
+        try_cuts(senders, judge)
     return Proof(judge, bounds.ceilings.worst, routing, bounds.by_resource)
 
 

@@ -1,0 +1,41 @@
+"""Witnesses that need no routing: all that a pod, building or spoke can send must cross its edge.
+
+Damage leaves thousands of links with a high bound, and the search for witnesses can miss the plain
+one. The regions here are what is left connected without the switches from some tier up.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..formats.layout import components
+from ..model import columns, tables
+from ..model.arrays import Bools, total_by
+from .judge import Judge
+from .senders import Senders
+from .traffic import match_greedily, spell_out
+
+
+def try_cuts(senders: Senders, judge: Judge) -> None:
+    for promise, inside in sorted(_thinnest(senders), key=lambda cut: -cut[0]):
+        if not judge.reaches(promise):
+            within = inside[senders.rows[senders.start[:-1]]].astype(np.float64)
+            traffic = spell_out(senders, match_greedily(senders, within, 1 - within))
+            judge.consider_cut(traffic, inside)
+
+
+def _thinnest(senders: Senders) -> Iterator[tuple[float, Bools]]:
+    """For each tier, the region with the most line rate over its edge's capacity."""
+    network = senders.network
+    tier, working = columns.numbers(network.fabric.nodes, "tier"), network.link_rate > 0
+    source, target = (end[working] for end in tables.ends(network.fabric.links))
+    upper, rate = np.maximum(tier[source], tier[target]), network.link_rate[working]
+    for level in np.unique(tier[tier > 1]):
+        region = components(source[upper < level], target[upper < level], len(tier))
+        leaves = region[source] != region[target]
+        edge = sum(
+            total_by(region[end[leaves]], rate[leaves], len(tier)) for end in (source, target)
+        )
+        held = total_by(region[senders.rows], network.line_rate[senders.rows], len(tier))
+        forced = np.minimum(held, held.sum() - held) / np.where(edge > 0, edge, np.inf)
+        yield float(forced.max()), region == forced.argmax()
