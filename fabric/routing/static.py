@@ -14,16 +14,17 @@ from .single_path import block_legs, link_delays, list_pairs, member_pairs, shar
 from .table_walk import BLACK_HOLE, LOOP, Followed, follow_tables
 from .tables import assign_tables, real_tables
 
+_ASSIGNED = "The tables are assumed. On uneven wiring, subnet managers differ widely. See --tables."
+
 
 class Static:
     def __init__(self, network: Network, settings: Settings) -> None:
         self.network, self.real = network, bool(settings.tables)
         self.link_delay = link_delays(network, settings)
-        self.notes: list[str] = []
         if self.real:
             self.table, self.notes = real_tables(network, settings.tables)
         else:
-            self.table = assign_tables(network)
+            self.table, self.notes = assign_tables(network), [_ASSIGNED]
 
     def follow(self, legs: Legs, *, keep_paths: bool = False) -> Followed:
         return follow_tables(self.network, self.table, legs, self.link_delay, keep_paths=keep_paths)
