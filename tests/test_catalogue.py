@@ -19,10 +19,16 @@ def test_rates_of_faults_and_the_values_of_flags_are_listed(cli):
 
 
 def test_a_printed_rate_of_faults_reads_back_as_the_preset(cli, tmp_path):
-    for name in (name for name in preset_names() if name.startswith("prometheus")):
-        (tmp_path / "mine.yaml").write_text(cli("list", name).out)
+    for name in preset_names():
+        (tmp_path / "mine.yaml").write_text(cli("list", "--preset", name).out)
         mine, named = (
             cli("spares", "--gpus=4096", "--preset", preset, "--json").json
             for preset in (tmp_path / "mine.yaml", name)
         )
-        assert mine | {"settings": None} == named | {"settings": None}
+        assert {row["standing"] for row in mine["settings"] if "mine" in row["origin"]} <= {
+            "given",
+            "assumed",
+        }
+        told = dict.fromkeys(("settings", "assumptions"))
+        assert mine | told == named | told
+    assert cli("list", "prometheus-47k").out == cli("list", "--preset=prometheus-47k").out

@@ -249,6 +249,10 @@ def test_hosts_take_their_own_names_to_slurm_and_to_selectors(cli, tmp_path):
     assert "Nodes=big,n[08-10]\n" in path.read_text()
     fabric = gpufabric.load("clos", set={"gpus": 32, "hostnames": "n[08-10],big"})
     assert fabric.fail("hostname=n10") == fabric.fail("host=2")
+    assert fabric.fail('hostname="n[08,10]"') == fabric.fail("host=0|2")
+    fabric = gpufabric.load("clos", set={"gpus": 32, "hostnames": "gpu[1-4]"})
+    assert fabric.fail("name=gpu2.gpu7").nodes["failed"].to_pylist().index(True) == 15
+    assert fabric.links["source"][15].as_py() == "gpu2.gpu7"
 
 
 @pytest.mark.parametrize(
@@ -256,7 +260,7 @@ def test_hosts_take_their_own_names_to_slurm_and_to_selectors(cli, tmp_path):
     [
         ("n[1-3]", r"--set hostnames=n\[1-3\]: hostnames has 3 names, but there are 4 hosts"),
         ("n[1-3],n2", "'n2' twice"),
-        ("gpu[1-4]", "'gpu1', which is the name of a GPU"),
+        ("leaf[0-3]", "'leaf0', which is a switch"),
         ("n[1-4", "do not pair up"),
     ],
 )

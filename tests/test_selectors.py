@@ -183,3 +183,21 @@ def test_endpoints_must_be_endpoints(fabric, selector):
 def test_a_bad_fraction_is_refused(fabric, tail):
     with pytest.raises(InputError, match="capacity left"):
         fabric.degrade(f"name=leaf0{tail}")
+
+
+def test_an_alternative_that_matches_nothing_is_pointed_out(fabric):
+    assert fabric.fail("name=spine0|spine1").notices == fabric.notices
+    for changed, idle in (
+        (fabric.fail("name=spine0|spnie1"), "name=spnie1"),
+        (fabric.degrade("name=leaf0,port=0|999", 0.5), "port=999"),
+        (fabric.with_endpoints("host=0|700-800"), "host=700-800"),
+        (fabric.fail("role=spine,name!=spine00"), "name=spine00"),
+    ):
+        assert changed.notices[-1].endswith(f"nothing has {idle}.")
+
+
+@pytest.mark.parametrize("mark", [" #", " # "])
+def test_a_hash_in_a_name_starts_no_comment(tmp_path, mark):
+    fabric = wired([("g0", f"S{mark}1", 1), ("g0", f"S{mark}2", 1)])
+    (tmp_path / "down.txt").write_text(f"kind=switch,name!=S{mark}1\n")
+    assert failed_nodes(fabric.fail(f"@{tmp_path / 'down.txt'}")) == {f"S{mark}2"}

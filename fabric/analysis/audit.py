@@ -17,7 +17,7 @@ from ..model.files import read_bytes
 from ..model.result import Result
 from ..model.tuning import IDEAL
 from ..model.units import format_number
-from .audit_costs import Costs, Progress, measure
+from .audit_costs import Costs, Progress, measure, measure_whole
 from .audit_tables import CAUSES, FINDINGS, Grouping
 from .loading import FabricLike, load
 from .timing import choose_method
@@ -40,6 +40,8 @@ class AuditResult(Result):
     bottleneck: str | None = None
     repaired_busbw_gbyte_s: float | None = None
     repaired_bottleneck: str | None = None
+    spray_bandwidth_lost: float | None = None
+    spray_busbw_gbyte_s: float | None = None
     solves: int = 0
     plans: pa.Table
     unplanned_links: int | None
@@ -59,6 +61,7 @@ def audit(
 
     `plan` is one or several cable sheets, specs or earlier dumps. `routing` is what the costs are
     solved under: `weighted` unless given, which leaves the loss that routing cannot easily avoid.
+    The whole loss under `spray` is then given too.
     """
     fabric = load(fabric)
     method = choose_method(fabric, IDEAL, routing=routing or "weighted", seed=seed)
@@ -81,6 +84,15 @@ def audit(
     grouping = Grouping(survey, seen.found.rows)
     costs = measure(survey, seen.found, grouping.cause, method, progress)
     causes, findings = grouping.tables(costs)
+    if routing is None and costs.whole.busbw:
+        lost, busbw = measure_whole(survey, seen.found, replace(method, routing="spray"))
+        result = replace(result, spray_bandwidth_lost=lost, spray_busbw_gbyte_s=busbw / 1e9 or None)
+    if method.routing in ("static", "ecmp"):
+        notice = (
+            f"Under {method.routing} each repair also reshuffles the paths, which can outweigh it "
+            "and even slow the fabric. For a ranking to rely on, leave --routing out."
+        )
+        result = replace(result, notices=(*result.notices, notice))
     return replace(
         result,
         bandwidth_lost=None if math.isnan(costs.lost) else costs.lost,

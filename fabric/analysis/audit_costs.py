@@ -179,6 +179,12 @@ def measure(
     )
 
 
+def measure_whole(survey: Survey, found: Found, method: Method) -> tuple[float, float]:
+    """In two solves, the share that all the findings cost, and the bandwidth that is left."""
+    bench, everything = _Bench(survey, found, method, None), np.ones(found.total, bool)
+    return bench.weigh(everything)[0], bench.solve(everything).busbw
+
+
 def _single_costs(bench: _Bench, cause: Ints, cause_lost: Floats) -> Floats:
     """The causes take turns at what is left of the budget."""
     single = np.where(np.bincount(cause)[cause] == 1, cause_lost[cause], np.nan)

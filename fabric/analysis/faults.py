@@ -121,6 +121,7 @@ def faults(
             *fabric.notices,
             *workload.notices,
             *unused,
+            *(notice for case in named.values() for notice in case.notices),
             *_absent(fabric, kinds, ranking.classes),
             *(notice for row in ranking.rows for notice in row["notices"]),
         ),

@@ -15,6 +15,7 @@ from ..reliability.scenario import Scenario
 from ..reliability.settings import flag
 from ..reliability.simulation import Model, Progress, Trials, simulate
 from ..workers.pool import Pool
+from ..workloads.placement import PLACEMENTS, place
 from . import goodput_notes as notes
 from . import goodput_result as results
 from .goodput_job import time_training
@@ -98,11 +99,15 @@ def goodput(
     built = None if fabric is None else load(fabric)
     options = run_options(locals())
     for key, value in {"traffic": traffic, **options, "gpus": None}.items():
-        if built is None and value not in (None, False, {}):
+        if built is None and value is not None and value is not False and value != {}:
             raise InputError(f"{flag(key)} needs a FABRIC. Name one, such as nsf.")
     training = None
     if built is not None and traffic and (isinstance(traffic, Mapping) or is_job(traffic)):
         training = time_training(built, traffic, options, seed)
+    elif built is not None and placement == "packed":
+        options["placement"] = None
+    elif built is not None and placement and gpus is None and placement not in PLACEMENTS:
+        flags["gpus"] = len(place(built, None, placement, seed).ranks)
     job = (training.base.traffic, training.settings()) if training else None
     setup = set_up(built, preset, trace, flags, seed=seed, region=region, job=job)
     count = _trial_count(setup.model, setup.settings.scenario)

@@ -89,6 +89,10 @@ def is_job(traffic: PathLike) -> bool:
         return True
     if name != "-" and not os.path.exists(name) and not os.path.dirname(name) and "." not in name:
         hint = suggest(name.partition(":")[0], [*BUILTINS, *presets])
+        from ..reliability.settings import preset_names as rate_names
+
+        if name in rate_names() and name not in preset_names("topologies"):
+            raise InputError(f"{name!r} is a rate of faults, for --preset. {hint}")
         raise InputError(f"{name!r} is neither built-in traffic, a preset nor a file. {hint}")
     head = b""
     if os.path.isfile(name):  # A pipe can be read only once, so it is taken for a flow file.

@@ -73,7 +73,7 @@ def assumptions(base: Case, axes: Sequence[Axis], rows: pa.Table) -> Iterator[st
         for axis in axes[2:]
         if len(axis.values) == 1 and axis.key not in ("size", "routing")
     ]
-    yield "Each row is one `gpufabric run`" + (f", with {' '.join(fixed)}." if fixed else ".")
+    yield "Each case is one `gpufabric run`" + (f", with {' '.join(fixed)}." if fixed else ".")
     if "gpus" in varied:
         yield "gpus is how many take part. To change the size of the fabric itself, vary set.gpus."
     if "seed" in varied and any(base[key] or key in varied for key in SELECTORS):

@@ -86,18 +86,20 @@ def service_endpoints(nodes: pa.Table, in_use: Bools) -> Bools:
 
 def service_notices(nodes: pa.Table, ranks: Ints) -> list[str]:
     """Service nodes are mostly on thin links, and would then decide an answer unnoticed."""
-    in_use = np.zeros(len(nodes), bool)
+    endpoint, in_use = tables.is_endpoint(nodes), np.zeros(len(nodes), bool)
     in_use[ranks] = True
-    if not (service := service_endpoints(nodes, in_use)).any():
+    service = service_endpoints(nodes, endpoint) & in_use
+    if service.sum() in (0, len(ranks)):
         return []
     small, large = (
         pc.unique(nodes["hostname"].filter(chosen).cast(pa.string())).drop_null().to_pylist()
         for chosen in (service, in_use & ~service)
     )
+    unchosen = columns.numbers(nodes, "in_use")[endpoint].all()
     flag = "--endpoints"
     for test, picked, rest in (("!=", small, large), ("=", large, small)):
         stem = "".join(takewhile(str.isalpha, picked[0])) if picked else ""
-        whole = all(name.startswith(stem) for name in picked)
+        whole = unchosen and all(name.startswith(stem) for name in picked)
         if stem and whole and not any(name.lower().startswith(stem.lower()) for name in rest):
             flag = f"--endpoints 'hostname{test}{stem}*'"
     return [

@@ -2,15 +2,16 @@
 
 import os
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..model import columns, hostlist, tables
+from ..model.arrays import rank_within
 from ..model.documents import Document, parse_document
 from ..model.errors import InputError, choose, counted, suggest
-from ..model.fabric import Fabric
+from ..model.fabric import Fabric, make_fabric
 from ..model.files import read_text
 from ..model.limits import MAX_QUEUE_PAIRS
 from ..model.presets import preset_names, read_preset
@@ -47,6 +48,7 @@ def generate(document: Document) -> Fabric:
 
 
 def _with_hostnames(fabric: Fabric, host_list: str) -> Fabric:
+    """The GPUs are named after their hosts too, so that a host can be called `gpu100`."""
     host, names = columns.numbers(fabric.nodes, "host"), hostlist.expand(host_list)
     count = int(host.max()) + 1
     if len(names) < count:
@@ -57,14 +59,27 @@ def _with_hostnames(fabric: Fabric, host_list: str) -> Fabric:
     spare, names = len(names) - count, names[:count]
     if twice := [name for name, times in Counter(names).items() if times > 1]:
         raise InputError(f"hostnames has {twice[0]!r} twice. Give each host its own name.")
-    if (taken := tables.rows_of(fabric.nodes, pa.array(names)) >= 0).any():
-        raise InputError(
-            f"hostnames has {names[taken.argmax()]!r}, which is the name of a GPU or switch. Pad "
-            "the numbers with zeros, or choose another word."
-        )
-    nodes = columns.replace_column(fabric.nodes, "hostname", columns.labels(host, names))
+    hostname = columns.labels(host, names)
+    own = (hostname, fabric.nodes["role"], pa.array(rank_within(host)))
+    text, role, number = (column.cast(pa.string()) for column in own)
+    name = pc.coalesce(
+        pc.binary_join_element_wise(text, ".", role, number, ""), fabric.nodes["name"]
+    )
+    nodes = columns.replace_column(fabric.nodes, "hostname", hostname)
+    nodes = columns.replace_column(nodes, "name", name)
+    if (taken := tables.rows_of(nodes, pa.array(names)) >= 0).any():
+        raise InputError(f"hostnames has {names[taken.argmax()]!r}, which is a switch or GPU too.")
     notice = f"The hosts end at {names[-1]}, which leaves {counted(spare, 'name')} unused."
-    return replace(fabric, nodes=nodes, notices=(*fabric.notices, *[notice] * bool(spare)))
+    links = {key: fabric.links[key] for key in columns.LINK_COLUMNS}
+    links |= dict(zip(("source", "target"), tables.ends(fabric.links), strict=True))
+    return make_fabric(
+        fabric.name,
+        {key: nodes[key] for key in columns.NODE_COLUMNS},
+        links,
+        routing=fabric.routing,
+        qps=fabric.qps,
+        notices=(*fabric.notices, *[notice] * bool(spare)),
+    )
 
 
 def _check(document: Document) -> FabricSpec:

@@ -49,7 +49,7 @@ class Fabric:
                 "as 0.5 or 50%. To take all of it away, use --fail."
             )
         chosen = select(self.nodes, self.links, selector, seed=seed)
-        fabric = self._scale(chosen.nodes, chosen.links, fraction)
+        fabric = _noting(self, chosen)._scale(chosen.nodes, chosen.links, fraction)
         if not chosen.trays.any():
             return fabric
         return replace(fabric, nodes=switch_trays.slow_trays(self.nodes, chosen.trays, fraction))
@@ -60,10 +60,11 @@ class Fabric:
             return self
         endpoint = tables.is_endpoint(self.nodes)
         available = endpoint & columns.numbers(self.nodes, "in_use")
-        in_use = ~endpoint
+        fabric, in_use = self, ~endpoint
         for selector in selectors:
-            in_use |= select(self.nodes, self.links, selector, seed=seed, among=available).nodes
-        return replace(self, nodes=columns.replace_column(self.nodes, "in_use", in_use))
+            chosen = select(self.nodes, self.links, selector, seed=seed, among=available)
+            fabric, in_use = _noting(fabric, chosen), in_use | chosen.nodes
+        return replace(fabric, nodes=columns.replace_column(self.nodes, "in_use", in_use))
 
     @property
     def is_damaged(self) -> bool:
@@ -120,7 +121,11 @@ def without(fabric: Fabric, chosen: Selection) -> Fabric:
     nodes = columns.replace_column(fabric.nodes, "failed", failed)
     if chosen.trays.any():
         nodes = switch_trays.fail_trays(nodes, chosen.trays)
-    return replace(fabric._scale(chosen.nodes, chosen.links, 0.0), nodes=nodes)
+    return replace(_noting(fabric, chosen)._scale(chosen.nodes, chosen.links, 0.0), nodes=nodes)
+
+
+def _noting(fabric: Fabric, chosen: Selection) -> Fabric:
+    return replace(fabric, notices=(*fabric.notices, *chosen.notices))
 
 
 def _split_fraction(text: str) -> tuple[str, float]:

@@ -24,7 +24,7 @@ def expand(text: str, room: int = MAX_RANGE_NAMES) -> list[str]:
         count = math.prod(sum(len(numbers) for numbers, _ in spans) for spans in ranges)
         if count > room - len(names):
             raise InputError(
-                f"{item!r:.80} takes the file over the limit of {MAX_RANGE_NAMES:,} names. Check "
+                f"{item!r:.80} takes the list over the limit of {MAX_RANGE_NAMES:,} names. Check "
                 "its ranges."
             )
         if sum(map(len, parts[::2])) + len(ranges) > _LONGEST:

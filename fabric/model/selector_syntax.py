@@ -46,8 +46,8 @@ def quote(name: str) -> str:
 
 
 def without_comment(line: str) -> str:
-    """A `#` starts a comment at the start of a line or after a space, unless it is in quotes."""
-    comment = re.search(r"(?:^|\s)#", _hide_quoted(line))
+    """A comment starts at a `#` between spaces, outside quotes. `Spine #1` is a name."""
+    comment = re.search(r"\s#(?:\s|$)", _hide_quoted(line))
     return line[: comment.start() if comment else None].strip()
 
 

@@ -4,16 +4,16 @@ import math
 import re
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from . import columns, switch_trays, tables
+from . import columns, hostlist, switch_trays, tables
 from .arrays import Bools, Ints
-from .errors import InputError, choose, suggest, whole_number
+from .errors import InputError, choose, listed, suggest, whole_number
 from .files import read_text
 from .selector_syntax import UNITS, Selector, Term, parse, without_comment
 from .units import parse_gbps
@@ -29,6 +29,7 @@ class Selection:
     links: Bools
     trays: Ints
     """For each node, a bit for each of its NVLink switch trays."""
+    notices: list[str] = field(default_factory=list)
 
 
 def nothing(nodes: pa.Table, links: pa.Table) -> Selection:
@@ -42,19 +43,66 @@ def select(
 ) -> Selection:
     """What a selector or `@FILE` picks. With `among`, it must pick some of those endpoints."""
     whole_number(seed, "the seed", least=0)
-    lines = [("", text)]
-    if text.startswith("@"):
-        numbered = enumerate(map(without_comment, read_text(text[1:]).split("\n")), 1)
-        lines = [(f"{text[1:]}, line {number}: ", line) for number, line in numbered if line]
-        if not lines:
-            raise InputError(f"{text[1:]}: there are only comments. Write one selector a line.")
     picked = nothing(nodes, links)
-    for where, line in lines:
+    for where, line in _file_lines(text[1:], nodes) if text.startswith("@") else [("", text)]:
         try:
-            _add(picked, nodes, links, parse(line), seed, among)
+            _add(picked, nodes, links, selector := parse(line), seed, among)
         except InputError as error:
             raise InputError(f"{where}selector {line!r}: {error}") from None
+        if idle := _idle_values(nodes, links, selector):
+            picked.notices.append(f"{where}In {line!r:.80}, nothing has {listed(idle)}.")
     return picked
+
+
+def _file_lines(path: str, nodes: pa.Table) -> list[tuple[str, str]]:
+    lines = [line.strip() for line in read_text(path).split("\n")]
+    bare = [without_comment(line) for line in lines]
+    if bare != lines and not any(
+        _match(nodes[column], Term(column, ("* # *", "* #"), False)).any()
+        for column in ("name", "hostname", "description")
+    ):
+        lines = bare
+    found = [
+        (f"{path}, line {number}: ", line)
+        for number, line in enumerate(lines, 1)
+        if line and not line.startswith("#")
+    ]
+    if not found:
+        raise InputError(f"{path}: there are only comments. Write one selector a line.")
+    return found
+
+
+def _idle_values(nodes: pa.Table, links: pa.Table, selector: Selector) -> list[str]:
+    """Alternatives and exclusions that match nothing, as a mistyped name does."""
+    idle = []
+    for term in (term for side in selector.sides for term in side):
+        values = _spelled_out(term)
+        if (len(values) > 1 or term.negated) and term.column not in (_TRAY, "link"):
+            column = _column(nodes, links, term.column)
+            present = pc.unique(column.drop_null())
+            present = present.dictionary_decode() if column.type == columns.LABEL else present
+            names, others = _split_names(present, term.column, values)
+            lacking = names.filter(pc.invert(pc.is_in(names, present))).to_pylist() if names else []
+            lacking += [
+                v for v in others if not pc.any(_match_value(present, term.column, v)).as_py()
+            ]
+            idle += [f"{term.column}={value}" for value in lacking]
+    return idle
+
+
+def _column(nodes: pa.Table, links: pa.Table, name: str) -> pa.ChunkedArray:
+    if name == "port":
+        return pa.chunked_array(links["source_port"].chunks + links["target_port"].chunks)
+    return (links if name in _LINK_TERMS else nodes)[name]
+
+
+def _spelled_out(term: Term) -> list[str]:
+    """A `hostname` can be a Slurm host list."""
+    values = []
+    for value in term.values:
+        ranged = term.column == "hostname" and re.search(r"\[[0-9][0-9,-]*\]", value)
+        values += hostlist.expand(value) if ranged else [value]
+    return values
 
 
 def _add(
@@ -164,12 +212,21 @@ def _match_all(nodes: pa.Table, terms: Sequence[Term]) -> Bools:
 def _match(column: pa.ChunkedArray, term: Term) -> Bools:
     values = columns.as_column(column, column.type)
     words = values.dictionary if column.type == columns.LABEL else values
-    found = np.zeros(len(words), bool)
-    for value in term.values:
+    names, others = _split_names(words, term.column, [*term.values, *_spelled_out(term)])
+    found = np.array(pc.is_in(words, names)) if names else np.zeros(len(words), bool)
+    for value in others:
         found |= np.asarray(_match_value(words, term.column, value).fill_null(False))
     if column.type == columns.LABEL:
         found = np.append(found, False)[values.indices.fill_null(-1).to_numpy()]
     return ~found if term.negated else found
+
+
+def _split_names(words: pa.Array, column: str, values: list[str]) -> tuple[pa.Array, list[str]]:
+    """The values that are plain text, which one pass can look up, and the rest."""
+    is_text = pa.types.is_string(words.type) and column != "port"
+    plain = {value: is_text and not set(value) & set("*?") for value in values}
+    names = pa.array([value for value in plain if plain[value]], pa.string())
+    return names, [value for value in plain if not plain[value]]
 
 
 def _match_value(values: pa.Array, column: str, value: str) -> pa.Array:
@@ -206,10 +263,7 @@ def _why_nothing(
     nodes: pa.Table, links: pa.Table, terms: Sequence[Term], selector: Selector
 ) -> str:
     for term in terms:
-        if term.column == "port":
-            column = pa.chunked_array(links["source_port"].chunks + links["target_port"].chunks)
-        else:
-            column = (links if term.column in _LINK_TERMS else nodes)[term.column]
+        column = _column(nodes, links, term.column)
         if term.negated or _match(column, term).any():
             continue
         present = pc.unique(column.drop_null())

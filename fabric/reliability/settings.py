@@ -117,13 +117,15 @@ def preset_names() -> list[str]:
 
 
 def preset_text(name: str) -> str:
-    """A preset as a file of one's own, with its marks."""
+    """A preset as a file to edit. Only [A] stays a mark, or an edit would pass as published."""
     lines = _catalogue()[1]
     start = next(row for row, line in enumerate(lines) if line.startswith(f"{name}:"))
     body = takewhile(lambda line: line.startswith("  "), lines[start + 1 :])
-    legend = [line for line in lines[:start] if line.startswith("# [P]")]
+    text = "".join(f"{line[2:]}\n" for line in body)
+    text = re.sub(r"\[([PSD])\]", lambda mark: f"({_STANDINGS[mark[1]]})", text)
     source = lines[start].partition("#")[2].strip()
-    return "\n".join([f"# {name}. {source}", *legend, *(line[2:] for line in body), ""])
+    legend = "Answers put a * on a value marked [A], assumed. Remove the mark from one you know."
+    return f"# {name}. {source}\n# {legend}\n{text}"
 
 
 def _layers(preset: PathLike) -> Iterator[tuple[Document, list[str]]]:

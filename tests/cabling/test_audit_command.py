@@ -120,3 +120,13 @@ def test_a_dump_tells_a_narrow_link_from_a_slow_one(tmp_path):
     for path in (dump, sheet):
         found = places(gpufabric.audit(path), ("kind", "port"))
         assert found == [("narrow-link", "3"), ("slow-link", "5")]
+
+
+def test_the_loss_under_spray_is_given_beside_that_under_weighted():
+    fabric = gpufabric.load("clos", set={"gpus": 1024, "radix": 16}).fail("role=spine--role=core:8")
+    result, sprayed = gpufabric.audit(fabric), gpufabric.audit(fabric, routing="spray")
+    assert result.spray_bandwidth_lost == sprayed.bandwidth_lost > result.bandwidth_lost + 0.01
+    ran = gpufabric.run(fabric, "all-to-all", routing="spray", ideal=True)
+    assert result.spray_busbw_gbyte_s == pytest.approx(ran.busbw_gbyte_s)
+    assert "under spray" in result.summary and sprayed.spray_bandwidth_lost is None
+    assert "reshuffles" in " ".join(gpufabric.audit(fabric, routing="static").notices)

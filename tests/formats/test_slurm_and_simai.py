@@ -61,7 +61,7 @@ def test_switches_that_list_each_other():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("n[01-02]", "node[1-999999999]", "line 2: 'node[1-999999999]' takes the file over"),
+        ("n[01-02]", "node[1-999999999]", "line 2: 'node[1-999999999]' takes the list over"),
         ("n[01-02]", "a[1-9999]b[1-9999]", "over the limit"),
         ("n[01-02]", "n[2-1]", "rising range"),
         ("n[01-02]", "n[1-2", "brackets"),

@@ -84,6 +84,7 @@ def test_placement_and_tuning_reach_plain_traffic(cli, tmp_path):
     fabric = hosts(4).degrade("host=2--role=leaf", 0.5)
     options = {**QUIET, "gpus": 16, "network_samples": 0, "exposed_share": 1}
     assert goodput(fabric, placement="host[0,2]", **options).simulated.mean == approx(0.5)
+    assert goodput(fabric, placement="host[1-3]", **options | {"gpus": None}).gpus == 24
     unhurt = goodput(fabric, **options)
     assert unhurt.simulated.mean == approx(1)
     assert "by itself does not slow the job" in " ".join(unhurt.assumptions)

@@ -169,4 +169,4 @@ def test_the_screen_gives_the_median_over_seeds(cli):
     assert len(times) == 9 and times[0] < times[8]
     (line,) = (" ".join(line.split()) for line in lines if line.startswith("  ecmp"))
     assert f"{format_seconds(times[4])} {format_seconds(times[8])}" in line
-    assert "median of 9 seeds" in " ".join(lines)
+    assert "median of 9 draws" in " ".join(lines)

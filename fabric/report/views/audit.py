@@ -29,12 +29,21 @@ def _headline(result: AuditResult) -> str:
     if lost is not None:
         share = format_share(lost) if lost else "none"
         start += f", which cost{'s' * (count == 1)} {share} of its all-to-all bandwidth"
+        if _spray_differs(result):
+            start += (
+                f" under weighted routing and {_share(result.spray_bandwidth_lost)} under spray"
+            )
     place = _end(finding, "switch", "port") or finding["peer"] or finding["detail"]
     what = _cause(cause, where=False) if cause["findings"] == 1 else _cause(cause)
     what += f" at {place}" if cause["findings"] == 1 else f", starting at {place}"
     if count == 1 or not cause["bandwidth_lost"]:
         return f"{start}: {'first, ' * (len(result.causes) > 1)}{what}."
     return f"{start}: repair first the {what.removeprefix('1 ')}."
+
+
+def _spray_differs(result: AuditResult) -> bool:
+    sprayed = result.spray_bandwidth_lost
+    return sprayed is not None and abs(sprayed - (result.bandwidth_lost or 0)) > 0.005
 
 
 def _cause(cause: Row, *, where: bool = True) -> str:
@@ -107,7 +116,10 @@ def _socket(finding: Row, node: str, port: str) -> str:
 def _after(result: AuditResult) -> list[str]:
     if not (now := result.busbw_gbyte_s) or not (then := result.repaired_busbw_gbyte_s):
         return []
-    return [
+    text = (
         f"Busbw is {format_number(now)} GB/s, limited by {result.bottleneck} links; all repaired, "
         f"{format_number(then)}, by {result.repaired_bottleneck} links."
-    ]
+    )
+    if _spray_differs(result) and (sprayed := result.spray_busbw_gbyte_s):
+        text += f" Under spray, which is blind to distant damage, it is {format_number(sprayed)}."
+    return [text]

@@ -81,7 +81,7 @@ def _headline(result: SweepResult, rows: Sequence[_Row]) -> str:
             f"({_case(result, worst)})"
         )
     if len(rows) < result.cases:
-        text += f", as the median of {result.cases // len(rows):,} seeds"
+        text += f", as the median of {result.cases // len(rows):,} draws"
     return text + f"; {listed(trouble)}" * bool(trouble) + "."
 
 
