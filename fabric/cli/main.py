@@ -82,14 +82,20 @@ def invoke(arguments: list[str]) -> int:
 
 
 def _keep_freed_memory() -> None:
-    """Have glibc reuse large freed blocks. Fresh ones cost a large run a tenth of its time."""
+    """Have glibc reuse large freed blocks. Fresh ones cost a large run a tenth of its time.
+
+    All threads, and Arrow too, share one heap, so that each can reuse what the others free.
+    """
     if sys.platform == "linux":
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
         with suppress(ImportError, OSError, AttributeError):
             import ctypes
 
-            trim_threshold, most_mappings, set_option = -1, -4, ctypes.CDLL(None).mallopt
+            trim_threshold, most_mappings, most_heaps = -1, -4, -8
+            set_option = ctypes.CDLL(None).mallopt
             set_option(trim_threshold, 2**31 - 1)
             set_option(most_mappings, 0)
+            set_option(most_heaps, 1)
 
 
 def main() -> None:
