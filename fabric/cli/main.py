@@ -2,15 +2,14 @@
 
 import gc
 import importlib
-import os
 import sys
-from contextlib import suppress
 from typing import Annotated
 
 import typer
 
 from .. import __version__
 from ..model.errors import InputError
+from ..workers.start_up import tune_process
 from .output import notify
 
 # Each command is the function `command` of a module here. Those modules import the analysis inside
@@ -81,29 +80,8 @@ def invoke(arguments: list[str]) -> int:
     return 2
 
 
-def _keep_freed_memory() -> None:
-    """Have glibc reuse large freed blocks. Fresh ones cost a large run a tenth of its time.
-
-    All threads, and Arrow too, share one heap, so that each can reuse what the others free.
-    """
-    if sys.platform == "linux":
-        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-        with suppress(ImportError, OSError, AttributeError):
-            import ctypes
-
-            trim_threshold, most_mappings, most_heaps = -1, -4, -8
-            set_option = ctypes.CDLL(None).mallopt
-            set_option(trim_threshold, 2**31 - 1)
-            set_option(most_mappings, 0)
-            set_option(most_heaps, 1)
-
-
 def main() -> None:
-    _keep_freed_memory()
-    # Nothing here multiplies dense matrices, and starting BLAS's threads takes time.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports make some 100,000 objects that all stay alive. Searching them for garbage is wasted.
-    gc.set_threshold(200_000)
+    tune_process()
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")

@@ -1,6 +1,5 @@
 """A worker process. It reads pickled items from standard input, and answers on standard output."""
 
-import gc
 import os
 import pickle
 import sys
@@ -9,12 +8,14 @@ import traceback
 from queue import SimpleQueue
 from typing import IO, Any
 
+from .start_up import tune_process
+
 Request = tuple[bytes | None, bytes]
 """The pickled function, or None to keep the last one, and the pickled item."""
 
 
 def serve() -> None:
-    gc.set_threshold(200_000)
+    tune_process()
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints must not end up among the replies.
     requests: SimpleQueue[Request] = SimpleQueue()

@@ -58,7 +58,7 @@ class _Child:
         return pickle.load(process.stdout)
 
     def _start(self) -> subprocess.Popen[bytes]:
-        threads = {"GPUFABRIC_THREADS": str(self._threads), "OPENBLAS_NUM_THREADS": "1"}
+        threads = {"GPUFABRIC_THREADS": str(self._threads)}
         try:
             return subprocess.Popen(
                 [sys.executable, "-P", "-c", _START, json.dumps(list(map(str, sys.path)))],
