@@ -99,7 +99,8 @@ class Hosts:
         top = highest(host, rail)
         span = highest(host, np.where(rail >= 0, top[host] - rail, 0))
         last = highest(self.kin, self.head)[self.kin] == self.head
-        unfilled: Bools = last & self.survey.has_role("gpu")[self.head] & (span < size)
+        gpu = columns.holds(self.survey.fabric.nodes, "role", "gpu")
+        unfilled: Bools = last & gpu[self.head] & (span < size)
         return unfilled
 
     def usual_leaves(self, hosts: Ints) -> tuple[Ints, Ints]:

@@ -41,10 +41,6 @@ class Survey:
             return columns.codes(nodes, name)[0]
         return np.asarray(columns.numbers(nodes, name))
 
-    def has_role(self, role: str) -> Bools:
-        codes, words = columns.codes(self.fabric.nodes, "role")
-        return np.isin(codes, np.flatnonzero([word == role for word in words.to_pylist()]))
-
     def names(self, rows: Ints) -> Texts:
         return np.array(tables.names_of(self.fabric.nodes, rows), object)
 

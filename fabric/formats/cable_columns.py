@@ -57,9 +57,9 @@ def _titles() -> dict[str, str]:
 CABLES = Layout("A cable list", "source,target,gbps", _titles(), MAX_LINKS + MAX_NODES)
 
 
-def has_header(head: str, layout: Layout = CABLES) -> bool:
+def has_header(head: str) -> bool:
     """Whether a text holds the header, other than in a comment or value of a YAML mapping."""
-    found = layout.find(head)
+    found = CABLES.find(head)
     if found is None:
         return False
     keyed = re.match(r"(?:\s|#.*+|---)*+(?:\{|[\w\"']+[ \t]*:\s)", head)

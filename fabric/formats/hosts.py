@@ -74,11 +74,10 @@ def usual_size(sizes: Ints) -> int:
 
 def service_endpoints(nodes: pa.Table, in_use: Bools) -> Bools:
     """The few adapters of named hosts that have at most a quarter as many as most hosts do."""
-    role, words = columns.codes(nodes, "role")
-    if "adapter" not in (roles := words.to_pylist()):
-        return np.zeros(len(nodes), bool)
+    small = in_use & columns.holds(nodes, "role", "adapter")
+    if not small.any():
+        return small
     sizes = host_sizes(columns.numbers(nodes, "host"))
-    small: Bools = in_use & (role == roles.index("adapter"))
     small &= columns.codes(nodes, "hostname")[0] >= 0
     small &= 4 * sizes <= usual_size(sizes * in_use)
     return small if small.sum() <= 0.05 * in_use.sum() else np.zeros_like(small)

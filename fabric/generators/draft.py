@@ -13,7 +13,7 @@ from ..model.arrays import Ints, offsets, rank_within
 from ..model.errors import InputError
 from ..model.fabric import Fabric, make_fabric
 from ..model.limits import MAX_ENDPOINTS, MAX_LINKS
-from .specs import Bag, SwitchSpec
+from .specs import Bag, FabricSpec, SwitchSpec
 
 _ACROSS_FABRIC = ("host", "domain", "chassis")
 
@@ -114,7 +114,13 @@ class Draft:
                 return np.arange(start, start + rows.count)
         return np.zeros(0, np.int64)
 
-    def finish(self, name: str, *, routing: str, qps: int, notices: Sequence[str]) -> Fabric:
+    @property
+    def host_count(self) -> int:
+        return self._next_number("host")
+
+    def finish(
+        self, name: str, spec: FabricSpec, notices: Sequence[str], hostnames: list[str] | None
+    ) -> Fabric:
         nodes = {
             column: _gather(self.nodes, column, spec.type)
             for column, spec in columns.NODE_COLUMNS.items()
@@ -127,8 +133,13 @@ class Draft:
                 for rows in self.nodes
             ]
         )
-        hosts = pa.array(np.arange(self._next_number("host"))).cast(pa.string())
-        nodes["hostname"] = columns.labels(nodes["host"], _prefixed("host", hosts))
+        hosts = pa.array(np.arange(self.host_count)).cast(pa.string())
+        nodes["hostname"] = columns.labels(nodes["host"], hostnames or _prefixed("host", hosts))
+        if hostnames:  # GPUs are named after their hosts, so that a host can be called `gpu100`.
+            own = (nodes["hostname"], nodes["role"], pa.array(rank_within(nodes["host"])))
+            host, role, number = (column.cast(pa.string()) for column in own)
+            in_host = pc.binary_join_element_wise(host, ".", role, number, "")
+            nodes["name"] = pc.coalesce(in_host, nodes["name"])
         links = {
             column: _gather(self.links, column, columns.LINK_COLUMNS[column].type)
             for column in ("gbps", "length_m", "route")
@@ -145,7 +156,13 @@ class Draft:
             {(rows.columns["prefix"], rows.columns["role"]) for rows in self.nodes}
         ) == len(self.nodes)
         return make_fabric(
-            name, nodes, links, routing=routing, qps=qps, notices=notices, names_unique=unique
+            name,
+            nodes,
+            links,
+            routing=spec.routing,
+            qps=spec.qps,
+            notices=notices,
+            names_unique=unique and not hostnames,
         )
 
     def _check_radix(self, names: pa.Array, radix: Ints) -> None:

@@ -2,16 +2,16 @@
 
 import os
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from ..model import columns, hostlist, tables
-from ..model.arrays import rank_within
+from ..model import hostlist, tables
 from ..model.documents import Document, parse_document
 from ..model.errors import InputError, choose, counted, suggest
-from ..model.fabric import Fabric, make_fabric
+from ..model.fabric import Fabric
 from ..model.files import read_text
 from ..model.limits import MAX_QUEUE_PAIRS
 from ..model.presets import preset_names, read_preset
@@ -27,7 +27,7 @@ def generate(document: Document) -> Fabric:
     spec = _check(document)
     designs = [_design(document, spec, item) for item in getattr(spec, "building", ())]
     notices: list[str] = []
-    try:
+    with _blaming(document.name):
         if spec.qps > MAX_QUEUE_PAIRS:
             raise InputError(f"qps is {spec.qps:,}, but must be at most {MAX_QUEUE_PAIRS:,}.")
         if isinstance(spec, CampusSpec):
@@ -37,20 +37,33 @@ def generate(document: Document) -> Fabric:
                 spec, notices = size_clos(spec)
             assert isinstance(spec, TieredSpec)
             draft = build_tiered(spec)
+    hostnames = None
+    if spec.hostnames is not None:
+        with _blaming(document.where("hostnames")):
+            hostnames, spare = _hostnames(spec.hostnames, draft.host_count)
+        notices = [*notices, *spare]
+    with _blaming(document.name):
         name = os.path.basename(document.name)
-        fabric = draft.finish(name, routing=spec.routing, qps=spec.qps, notices=notices)
-    except InputError as error:
-        raise InputError(f"{document.name}: {error}") from None
+        fabric = draft.finish(name, spec, notices, hostnames)
+    if hostnames and (taken := tables.rows_of(fabric.nodes, pa.array(hostnames)) >= 0).any():
+        raise InputError(
+            f"{document.where('hostnames')}: hostnames has {hostnames[taken.argmax()]!r}, which is "
+            "a switch or GPU too."
+        )
+    return fabric
+
+
+@contextmanager
+def _blaming(where: str) -> Iterator[None]:
     try:
-        return fabric if spec.hostnames is None else _with_hostnames(fabric, spec.hostnames)
+        yield
     except InputError as error:
-        raise InputError(f"{document.where('hostnames')}: {error}") from None
+        raise InputError(f"{where}: {error}") from None
 
 
-def _with_hostnames(fabric: Fabric, host_list: str) -> Fabric:
-    """The GPUs are named after their hosts too, so that a host can be called `gpu100`."""
-    host, names = columns.numbers(fabric.nodes, "host"), hostlist.expand(host_list)
-    count = int(host.max()) + 1
+def _hostnames(host_list: str, count: int) -> tuple[list[str], list[str]]:
+    """A name for each host, and a notice if some are left over."""
+    names = hostlist.expand(host_list)
     if len(names) < count:
         raise InputError(
             f"hostnames has {counted(len(names), 'name')}, but there are {counted(count, 'host')}. "
@@ -59,27 +72,8 @@ def _with_hostnames(fabric: Fabric, host_list: str) -> Fabric:
     spare, names = len(names) - count, names[:count]
     if twice := [name for name, times in Counter(names).items() if times > 1]:
         raise InputError(f"hostnames has {twice[0]!r} twice. Give each host its own name.")
-    hostname = columns.labels(host, names)
-    own = (hostname, fabric.nodes["role"], pa.array(rank_within(host)))
-    text, role, number = (column.cast(pa.string()) for column in own)
-    name = pc.coalesce(
-        pc.binary_join_element_wise(text, ".", role, number, ""), fabric.nodes["name"]
-    )
-    nodes = columns.replace_column(fabric.nodes, "hostname", hostname)
-    nodes = columns.replace_column(nodes, "name", name)
-    if (taken := tables.rows_of(nodes, pa.array(names)) >= 0).any():
-        raise InputError(f"hostnames has {names[taken.argmax()]!r}, which is a switch or GPU too.")
     notice = f"The hosts end at {names[-1]}, which leaves {counted(spare, 'name')} unused."
-    links = {key: fabric.links[key] for key in columns.LINK_COLUMNS}
-    links |= dict(zip(("source", "target"), tables.ends(fabric.links), strict=True))
-    return make_fabric(
-        fabric.name,
-        {key: nodes[key] for key in columns.NODE_COLUMNS},
-        links,
-        routing=fabric.routing,
-        qps=fabric.qps,
-        notices=(*fabric.notices, *[notice] * bool(spare)),
-    )
+    return names, [notice] * bool(spare)
 
 
 def _check(document: Document) -> FabricSpec:
@@ -89,10 +83,8 @@ def _check(document: Document) -> FabricSpec:
         likely = "tiered"
     elif keys.keys() & {"building", "bag"}:
         likely = "campus"
-    try:
+    with _blaming(document.where("kind")):
         kind = choose(keys.get("kind") or likely, _KINDS, "kind")
-    except InputError as error:
-        raise InputError(f"{document.where('kind')}: {error}") from None
     return document.check(_KINDS[kind])
 
 

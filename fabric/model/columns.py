@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from .arrays import Ints
+from .arrays import Bools, Ints
 
 LABEL = pa.dictionary(pa.int32(), pa.string())
 """Text that repeats, held as a number a row."""
@@ -114,6 +114,12 @@ def codes(table: pa.Table, name: str) -> tuple[Ints, pa.Array]:
     column = as_column(table[name], LABEL)
     indices = column.indices.fill_null(-1) if column.null_count else column.indices
     return indices.to_numpy(), column.dictionary
+
+
+def holds(table: pa.Table, name: str, word: str) -> Bools:
+    """The rows whose label is this word."""
+    code, words = codes(table, name)
+    return np.array([*(each == word for each in words.to_pylist()), False])[code]
 
 
 def plain(table: pa.Table) -> pa.Table:

@@ -15,8 +15,7 @@ KINDS = ("endpoint", "switch")
 
 
 def is_endpoint(nodes: pa.Table) -> Bools:
-    kind, words = columns.codes(nodes, "kind")
-    return np.array([word == "endpoint" for word in words.to_pylist()], bool)[kind]
+    return columns.holds(nodes, "kind", "endpoint")
 
 
 def ends(links: pa.Table) -> tuple[Ints, Ints]:

@@ -36,9 +36,7 @@ class Placed:
 
 
 def is_storage(fabric: Fabric) -> Bools:
-    role, words = columns.codes(fabric.nodes, "role")
-    named: Bools = np.array([*(word == "storage" for word in words.to_pylist()), False])[role]
-    return named & tables.is_endpoint(fabric.nodes)
+    return columns.holds(fabric.nodes, "role", "storage") & tables.is_endpoint(fabric.nodes)
 
 
 def is_gpu(fabric: Fabric) -> Bools:
