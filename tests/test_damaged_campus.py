@@ -1,5 +1,7 @@
 """Merging destinations changes no answer on a damaged campus, and holds at a million GPUs."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -7,7 +9,7 @@ import gpufabric
 from gpufabric.analysis.timing import Timer, choose_method
 from gpufabric.analysis.workload import Request, prepare
 from gpufabric.model.tuning import IDEAL
-from gpufabric.routing import balls, block_walk, pair_walk
+from gpufabric.routing import balls, block_walk, ecmp_walk, pair_walk
 
 
 def one_walk_each(graph, terminals, rule, labels, destinations):
@@ -21,13 +23,15 @@ def solve(fabric, traffic, routing):
     return timer.time(prepare(fabric, traffic, Request()).demand)
 
 
-@pytest.mark.parametrize("routing", ["spray", "weighted"])
-@pytest.mark.parametrize("traffic", ["all-to-all", "all-reduce"])
+@pytest.mark.parametrize(
+    ("routing", "traffic"),
+    [*product(["spray", "weighted"], ["all-to-all", "all-reduce"]), ("ecmp", "permutation")],
+)
 def test_merged_walks_equal_one_walk_for_each_destination(monkeypatch, routing, traffic, gpus=1296):
     settings = {"spokes": 2, "buildings": 2, "building": {"fabric": "nsf", "set": {"gpus": gpus}}}
     fabric = gpufabric.load("prometheus-1m", set=settings).fail("switch-links:1%")
     merged = solve(fabric, traffic, routing).carried.link_bytes
-    for module in (block_walk, pair_walk):
+    for module in (block_walk, ecmp_walk, pair_walk):
         monkeypatch.setattr(module, "plan", one_walk_each)
     np.testing.assert_allclose(
         merged, solve(fabric, traffic, routing).carried.link_bytes, rtol=1e-9
